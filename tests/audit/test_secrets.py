@@ -63,6 +63,71 @@ def test_what_is_no_secret(path, content):
     assert secrets_in(Sketch().add({path: content})) == []
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(".env", ".env.production", ".env.production.local", ".env-ci", ".env_old", ".env~", ".env.example"),
+        *("prod.env", "prod.env.bak", ".envrc", ".envrc.local", ".flaskenv", "env.list", ".envs/.production/.django"),
+    ],
+)
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"DEBUG=1\nDB_PASSWORD={WORD}\n",
+        f"export API_KEY='{WORD}'",
+        f'\ufeffEOS_TOKEN=endoftext\r\nhf_token = "{WORD}"\r\n'.encode(),
+        f"HF_TOKEN={WORD}\r\n".encode("utf-16"),
+        f"DATABASE_URL=postgres://app:{WORD}@db/app\n",
+    ],
+)
+def test_a_secret_in_any_kind_of_env_file(name, content):
+    assert secrets_in(Sketch().add({f"/app/{name}": content})) == ["error"]
+
+
+@pytest.mark.parametrize("name", [".env.example", ".env.local.sample", ".env.template", ".env.dist", "example.env"])
+def test_a_template_with_made_up_values(name):
+    content = "DB_PASSWORD=password123\nSECRET_KEY=my-secret-key\nURL=postgres://postgres:postgres@db/app\n"
+    assert secrets_in(Sketch().add({f"/app/{name}": content})) == []
+    assert secrets_in(Sketch().add({"/app/examples/.env.production": content})) == ["error"]
+
+
+@pytest.mark.parametrize("name", ["config.env.js", ".env/bin/tool", "the.environment"])
+def test_what_is_only_named_like_an_env_file(name):
+    assert secrets_in(Sketch().add({f"/app/{name}": "token = settings.read_token()\n"})) == []
+
+
+def secrets_wherever_it_is_set(assignment):
+    """In a file, a variable and a build step."""
+    name, _, value = assignment.partition("=")
+    sketch = Sketch().add({"/app/.env.production": assignment}).env(**{name: value})
+    return secrets_in(sketch.but(history=f"RUN {assignment} make"))
+
+
+@pytest.mark.parametrize(
+    "assignment",
+    [
+        *("EOS_TOKEN=endoftext", "bos_token=startoftext", "MODEL_PAD_TOKEN=padding", "UNK_TOKEN=unknown"),
+        *("STOP_TOKEN=im_end", "IMAGE_TOKEN=[IMAGE]", "--eos-token=endoftext"),
+        *("MAX_TOKEN=128000", "COST_PER_TOKEN=0.000002", "USE_TOKEN=disabled"),
+        *("PRIVATE_KEY=./keys/id", "HF_TOKEN=~/.cache/token", "CLIENT_SECRET=conf/client.json"),
+        *("API_KEY=change-me", "API_KEY=sk-...", "API_KEY=put_key_here", "API_KEY= #required"),
+    ],
+)
+def test_a_setting_or_a_placeholder_is_no_secret(assignment):
+    assert secrets_wherever_it_is_set(assignment) == []
+
+
+@pytest.mark.parametrize(
+    "assignment",
+    [
+        *(f"{name}_TOKEN={WORD}" for name in ("VIDEOS", "BACKEND", "SPLUNK", "LAUNCHPAD", "EOS_API")),
+        *(f"PAD_PASSWORD={WORD}", "DB_PASSWORD=12345678", "DB_PASSWORD=swordfish", "API_TOKEN=80417356291048573920"),
+    ],
+)
+def test_a_secret_that_resembles_a_setting(assignment):
+    assert secrets_wherever_it_is_set(assignment) == ["error"] * 3
+
+
 def test_a_key_that_a_wheel_ships_is_a_warning():
     files = {f"{SITE}/proxy/ca.key": KEY, f"{SITE}/proxy-1.dist-info/RECORD": "proxy/ca.key,sha256=x,1\n"}
     assert secrets_in(Sketch().add(files)) == ["warning"]

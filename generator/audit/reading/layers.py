@@ -1,8 +1,9 @@
 """Reads one layer, and keeps of each file only what the rules will ask for."""
 
+import codecs
 import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
 from generator.audit.reading import elf, secrets, tar
@@ -32,7 +33,7 @@ class File:
     link: str = ""
     elf: "elf.Elf | None" = None
     #: Only of scripts, loader settings and package metadata.
-    content: bytes = b""
+    content: bytes = field(default=b"", repr=False)
     secret: str | None = None
 
 
@@ -71,9 +72,12 @@ class LayerReader:
             file.content = b"".join(_REQUIREMENT.findall(content.read(_TEXT_LIMIT)))
         else:
             kept = _KEPT.search(path) or _SHELL_SCRIPT.match(start)
-            searched = b"\0" not in start and secrets.worth_reading(path)
+            is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            searched = (is_utf16 or b"\0" not in start) and secrets.worth_reading(path)
             text = content.read(_TEXT_LIMIT) if kept or searched else b""
             file.content = text if kept else b""
+            if is_utf16:
+                text = text.decode("utf-16", "replace").encode()
             file.secret = secrets.in_file(path, text) if searched else None
 
     def _seekable(self, content: Stream, size: int) -> IO[bytes]:

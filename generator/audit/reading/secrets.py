@@ -1,6 +1,7 @@
 """Spots private keys and credentials. Only their kind leaves this module, never their value."""
 
 import re
+from collections.abc import Iterator
 
 #: Where package managers put other people's files.
 _PACKAGED = re.compile(
@@ -28,13 +29,37 @@ _TOKENS = {
     "a Slack token": re.compile(rb"xox[abp]-\d{8,}-[\w-]{20,}"),
 }
 _PLACEHOLDER = re.compile(
-    rb"^[$<{%*/]|example|x{5}|\*{3}|your|changeme|placeholder|redacted|^(?:true|false|none|null|pass|password)$",
+    rb"^[$<{%*/]|example|x{5}|\*{3}|\.{3}|your|(?:change|replace)[_-]?(?:me|this)|[_-]here$|placeholder|redacted"
+    rb"|^(?:true|false|none|null|pass|password)$",
     re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(rb"://[^\s/:@\"']{0,200}:([^\s/@\"']{1,2000})@[\w\[]")
-_ASSIGNMENT = re.compile(
-    rb"(?:PASSWORD|PASSWD|TOKEN|SECRET|(?:API|ACCESS|SECRET|PRIVATE)_?KEY)=(?!=)[\"']?([^\s\"']{6,})", re.IGNORECASE
+_SECRET_NAME = rb"(?:PASSWORD|PASSWD|TOKEN|SECRET|(?:API|ACCESS|SECRET|PRIVATE)_?KEY)"
+_ASSIGNED_VALUE = rb"[\"']?([^\s\"']{6,})"
+_ASSIGNMENT = re.compile(_SECRET_NAME + rb"=(?!=)" + _ASSIGNED_VALUE, re.IGNORECASE)
+#: Unlike a shell, the readers of .env files allow spaces around the equals sign.
+_DOTENV_ASSIGNMENT = re.compile(_SECRET_NAME + rb"[ \t]*=(?:[ \t]+(?!#))?" + _ASSIGNED_VALUE, re.IGNORECASE)
+#: The text before TOKEN where that is a tokenizer's word, as in EOS_TOKEN or --pad-token.
+_TOKENIZER_WORD = re.compile(
+    rb"(?<![a-z0-9])(?:[be]os|eo[dt]|pad|padding|unk|unknown|sep|cls|mask|start|stop|end|special|blank|delimiter)[_-]?$",
+    re.IGNORECASE,
 )
+#: A whole assignment that sets something, and holds no secret.
+_SETTING = re.compile(
+    rb"""
+      token [\s="']+ (?: \d{1,9} | \d*\.[\d.e-]+ | \[\w+\] )              # a count, a price, or [PAD]
+    | \w+ [\s="']+ (?: (?:~|\.\.?)/.* | file:.*                            # a path
+                     | [\w./-]+ \. (?:pem|key|json|txt|ya?ml)              # a file's name
+                     | enabled | disabled | required | optional )         # a switch
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+#: .env, .env.production, .env-local, prod.env, prod.env.bak, .envrc, .flaskenv, env.list and the like.
+_DOTENV = re.compile(r"(?:\.env(?:rc)?|/\.flaskenv|/\.Renviron|/\.secrets|/env\.list)(?:[._~-][^/]*)?$|/\.envs/")
+_SHELL_FILES = r"/\.(?:bashrc|bash_profile|profile|zshrc|zshenv|zprofile|(?:ba|z)sh_history)$"
+_TEMPLATE = re.compile(r"(?<![a-z])(?:example|sample|template|tmpl|tpl|dist)(?![a-z])[^/]*$", re.IGNORECASE)
+#: Digits scattered among letters, which a made-up value such as password123 does not have.
+_GENERATED = re.compile(rb"\d[A-Za-z]+\d+[A-Za-z]+\d")
 _NETRC_PASSWORD = re.compile(rb"(?m)^[^#\n]{0,500}?\bpassword\s+(\S+)")
 #: Files whose purpose is to hold credentials, and how one is written in each.
 _CREDENTIAL_FILES = [
@@ -48,10 +73,11 @@ _CREDENTIAL_FILES = [
         (r"/\.kube/config$", re.compile(rb"(?:token|client-key-data): *(\S+)")),
         (r"/kaggle\.json$", re.compile(rb'"key":\s*"([^"]+)"')),
         (r"/gcloud/.*\.json$", re.compile(rb'"refresh_token":\s*"([^"]+)"')),
-        (r"/\.env$|^/etc/environment$|/\.(?:bashrc|profile|bash_history)$|^/etc/profile\.d/", _ASSIGNMENT),
+        (_SHELL_FILES + r"|^/etc/environment$|^/etc/profile\.d/", _ASSIGNMENT),
+        (_SHELL_FILES, _URL_PASSWORD),
         (
-            r"/(?:pip\.conf|uv\.toml|\.?condarc|\.git-credentials|\.?gitconfig|\.git/config|\.?npmrc|\.env|\.bashrc"
-            r"|\.bash_history|direct_url\.json|requirements[^/]*\.txt)$|^/etc/(?:apt/|yum\.repos\.d/|environment$)",
+            r"/(?:pip\.conf|uv\.toml|\.?condarc|\.git-credentials|\.?gitconfig|\.git/config|\.?npmrc"
+            r"|direct_url\.json|requirements[^/]*\.txt)$|^/etc/(?:apt/|yum\.repos\.d/|environment$)",
             _URL_PASSWORD,
         ),
     )
@@ -84,6 +110,8 @@ def in_file(path: str, content: bytes) -> str | None:
         name.search(path) and _has_value(value, content) for name, value in _CREDENTIAL_FILES
     ):
         return "a credential"
+    if _DOTENV.search(path) and not _SOURCE.search(path) and _dotenv_has_value(path, content):
+        return "a credential"
     return _token(content)
 
 
@@ -100,4 +128,30 @@ def _token(content: bytes) -> str | None:
 
 
 def _has_value(pattern: re.Pattern[bytes], content: bytes) -> bool:
-    return any(not _PLACEHOLDER.search(found[pattern.groups]) for found in pattern.finditer(content))
+    return any(_values(pattern, content))
+
+
+def _dotenv_has_value(path: str, content: bytes) -> bool:
+    """A template is full of made-up values, so in one only a value that looks generated counts."""
+    values = [*_values(_DOTENV_ASSIGNMENT, content), *_values(_URL_PASSWORD, content)]
+    if _TEMPLATE.search(path):
+        return any(_GENERATED.search(value) for value in values)
+    return bool(values)
+
+
+def _values(pattern: re.Pattern[bytes], content: bytes) -> Iterator[bytes]:
+    """The values that `pattern` finds, without placeholders and settings."""
+    for found in pattern.finditer(content):
+        value = found[pattern.groups]
+        if not _PLACEHOLDER.search(value) and not _is_setting(found):
+            yield value
+
+
+def _is_setting(found: re.Match[bytes]) -> bool:
+    """Whether this assigns a tokenizer's word, a count, a path or a switch to a name that ends like a secret's."""
+    if found.re not in (_ASSIGNMENT, _DOTENV_ASSIGNMENT):
+        return False
+    before = found.string[max(0, found.start() - 16) : found.start()]
+    if found[0].lower().startswith(b"token") and _TOKENIZER_WORD.search(before):
+        return True
+    return bool(_SETTING.fullmatch(found[0]))
