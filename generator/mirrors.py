@@ -8,7 +8,7 @@ import ssl
 import sys
 import tomllib
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -22,8 +22,9 @@ CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END 
 @dataclass(frozen=True)
 class Login:
     host: str
-    user: str
-    password: str
+    #: Some indexes take a token in place of the user's name.
+    user: str = field(repr=False)
+    password: str = field(repr=False)
 
 
 def python_index() -> str | None:
@@ -115,7 +116,7 @@ def _config_home() -> Path:
 def _uv_configured_index() -> str | None:
     for path in (_config_home() / "uv/uv.toml", Path("/etc/uv/uv.toml")):
         with suppress(OSError, tomllib.TOMLDecodeError):
-            config = tomllib.loads(path.read_text())
+            config = tomllib.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
             defaults = [index.get("url") for index in config.get("index", ()) if index.get("default")]
             if url := next(iter(defaults), None) or config.get("index-url") or config.get("pip", {}).get("index-url"):
                 return str(url)
@@ -126,7 +127,8 @@ def _pip_setting(name: str) -> str | None:
     user = (Path.home() / ".pip/pip.conf", _config_home() / "pip/pip.conf", Path(sys.prefix, "pip.conf"))
     parser = configparser.RawConfigParser(strict=False)
     with suppress(configparser.Error, UnicodeError):
-        parser.read(["/etc/xdg/pip/pip.conf", "/etc/pip.conf", *user, os.environ.get("PIP_CONFIG_FILE", "")])
+        chosen = os.environ.get("PIP_CONFIG_FILE", "")
+        parser.read(["/etc/xdg/pip/pip.conf", "/etc/pip.conf", *user, chosen], encoding="utf-8-sig")
     values = (parser.get(section, key, fallback=None) for section in ("install", "global") for key in _spellings(name))
     return next(filter(None, values), None)
 

@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import io
 import os
 import signal
 import sys
@@ -107,7 +108,16 @@ def _run(app: typer.Typer, arguments: list[str]) -> None:
         raise
 
 
+def _use_utf8() -> None:
+    """Makes arguments, file names, files and pipes UTF-8 in every locale. Python can only do that as it starts."""
+    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # PYTHONIOENCODING may still name a narrower encoding.
+
+
 def main() -> NoReturn:
+    _use_utf8()
     arguments = sys.argv[1:]
     own = arguments[: arguments.index("--")] if "--" in arguments else arguments
     # SIGTERM unwinds like Ctrl-C, so that containers and temporary files are removed.
