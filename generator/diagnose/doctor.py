@@ -5,7 +5,7 @@ import platform
 import re
 import shutil
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -73,8 +73,8 @@ class Report:
     cudnns: tuple[Cudnn, ...]
     python: Python
     #: What each framework printed while it started. It is explained, never shown.
-    printed: dict[str, str]
-    environment: dict[str, str]
+    printed: dict[str, str] = field(repr=False)
+    environment: dict[str, str] = field(repr=False)
 
     def to_json(self, findings: list[Finding]) -> dict[str, Any]:
         """The only form in which a report leaves this package: free of user names and secrets."""

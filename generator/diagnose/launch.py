@@ -5,7 +5,7 @@ import io
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from generator.engine import EngineFacts
@@ -20,9 +20,9 @@ _GPU_FLAGS = {None: [], "gpus": ["--gpus", "all"], "cdi": ["--device", CDI_DEVIC
 @dataclass(frozen=True)
 class Launch:
     image: str
-    #: The whole command line, from `docker` on.
-    command: tuple[str, ...]
-    env: dict[str, str]
+    #: The whole command line, from `docker` on. It holds the user's `--env` values.
+    command: tuple[str, ...] = field(repr=False)
+    env: dict[str, str] = field(repr=False)
 
     @property
     def line(self) -> str:

@@ -6,7 +6,7 @@ import select
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
 from generator.engine.client import Engine, silence_limit
@@ -21,7 +21,7 @@ class BuildRequest:
     #: Given by the engine, and only to a finished image.
     tag: str
     arch: str
-    arguments: Mapping[str, str]
+    arguments: Mapping[str, str] = field(repr=False)
     labels: Mapping[str, str]
     host_network: bool
     use_cache: bool = True

@@ -22,7 +22,7 @@ class EngineFacts:
     has_bridge: bool
     root_dir: str
     #: The whole of `docker info`.
-    info: Mapping[str, Any]
+    info: Mapping[str, Any] = field(repr=False)
 
     @property
     def on_unix_socket(self) -> bool:
@@ -39,7 +39,7 @@ class ImageInfo:
     created: str
     diff_ids: tuple[str, ...]
     #: The run-time config: Env, Entrypoint, Cmd, User, Labels and the like.
-    config: Mapping[str, Any]
+    config: Mapping[str, Any] = field(repr=False)
     tags: tuple[str, ...]
     repo_digests: tuple[str, ...]
 
@@ -59,7 +59,7 @@ class RunRequest:
     #: None keeps the image's own.
     entrypoint: Sequence[str] | None = None
     user: str | None = None
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
     #: Executable files put into the container, never the image, by absolute path. Unlike mounts they
     #: also reach a remote engine, but they need a writable root.
     files: Mapping[str, bytes] = field(default_factory=dict)
