@@ -1,4 +1,5 @@
 # cupy-14.3.0-cuda12.8-py3.12-amd64
+# The context is this folder. From here: docker build .
 # Generated from the matrix and lock.json. To change it, edit the matrix and run `render`.
 
 ARG BASE=debian:12-slim

@@ -1,4 +1,5 @@
 # mxnet-1.8.0-cuda11.2-cudnn8.1-py3.8-amd64
+# The context is this folder. From here: docker build .
 # Generated from the matrix and lock.json. To change it, edit the matrix and run `render`.
 
 ARG BASE=debian:12-slim

@@ -1,4 +1,5 @@
 # mxnet-1.9.1-cuda11.7-cudnn8.5-py3.11-amd64
+# The context is this folder. From here: docker build .
 # Generated from the matrix and lock.json. To change it, edit the matrix and run `render`.
 
 ARG BASE=debian:12-slim

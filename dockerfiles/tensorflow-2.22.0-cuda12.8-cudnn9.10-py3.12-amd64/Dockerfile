@@ -1,4 +1,5 @@
 # tensorflow-2.22.0-cuda12.8-cudnn9.10-py3.12-amd64
+# The context is this folder. From here: docker build .
 # Generated from the matrix and lock.json. To change it, edit the matrix and run `render`.
 
 ARG BASE=debian:12-slim

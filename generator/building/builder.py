@@ -2,19 +2,16 @@
 
 import os
 import re
-import tarfile
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import IO
 
 from generator import labels, progress
-from generator.building import bases, platforms, settings, source
-from generator.building.folders import is_executable
-from generator.building.render import Files
+from generator.building import bases, context, platforms, settings
+from generator.building.render import Files, folder_in_context
 from generator.engine import Engine, images
 from generator.engine.builds import BuildFailed, BuildRequest, build_classic, build_with_buildx
 from generator.errors import FactoryError, MachineError
@@ -22,8 +19,6 @@ from generator.files import state_dir
 from generator.project import Image
 from generator.retrying import TransientError, is_transient, with_retries
 
-#: The time that files/image-layer gives every file.
-_FILE_TIME = 946684800
 _STEP = re.compile(r"Step \d+/\d+ : .*|#\d+ \[.*\d+/\d+\] .*")
 #: The classic builder says when a step misses its cache; BuildKit only names each step.
 _RUN_BEGINS = re.compile(r" ---> Running in|#\d+ \[.*\d+/\d+\] RUN")
@@ -41,12 +36,17 @@ class Builder(StrEnum):
 class Job:
     image: Image
     files: Files
+    #: The matrix file's folder.
+    home: Path
     builder: Builder = Builder.SDK
     use_cache: bool = True
 
+    def gather(self) -> context.Context:
+        return context.gather(self.image, self.files, self.home)
+
     def is_built(self, engine: Engine) -> bool:
         built = images.inspect(engine, self.image.reference)
-        if not (self.use_cache and built and built.labels.get(labels.SOURCE) == source.checksum(self.files)):
+        if not (self.use_cache and built and built.labels.get(labels.SOURCE) == context.checksum(self.gather())):
             return False
         # A base of the user's own can change under its name.
         assert self.image.lock is not None
@@ -61,20 +61,22 @@ def build(engine: Engine, job: Job, on_step: Callable[[str], None] = lambda _: N
     platforms.require(engine, image.spec.arch)
     base = bases.obtain(engine, image.lock.base, image.spec.arch)
     run = build_classic if job.builder is Builder.SDK else build_with_buildx
-    with tempfile.TemporaryFile() as context, progress.step(f"Building {image.id}"):
-        _pack(job.files, context)
+    with tempfile.TemporaryFile() as archive, progress.step(f"Building {image.id}"):
+        checksum = context.pack(job.gather(), archive)
         request = BuildRequest(
-            context=context,
+            context=archive,
+            dockerfile=folder_in_context(image) + "Dockerfile",
             tag=image.reference,
             arch=image.spec.arch,
             arguments={"BASE": base.reference} | settings.host_arguments(image.spec.indexes),
-            labels=_build_labels(base) | {labels.SOURCE: source.checksum(job.files)},
+            labels=_build_labels(base) | {labels.SOURCE: checksum},
             host_network=not engine.facts.has_bridge or settings.uses_loopback(image.spec.indexes),
             use_cache=job.use_cache,
         )
 
         def attempt() -> None:
-            context.seek(0)
+            archive.seek(0)
+            archive.flush()  # A seek within Python's buffer does not move the descriptor, which buildx reads.
             _follow(image, run(engine, request), on_step)
 
         with_retries(attempt)
@@ -83,26 +85,14 @@ def build(engine: Engine, job: Job, on_step: Callable[[str], None] = lambda _: N
 
 
 def _build_labels(base: bases.LocalBase) -> dict[str, str]:
-    """No time among them: labels are part of the evidence key, and a rebuild of the same layers should keep it."""
+    """No time or commit: labels are part of the evidence key, and a rebuild of the same layers should keep it."""
     server, repository = os.environ.get("GITHUB_SERVER_URL"), os.environ.get("GITHUB_REPOSITORY")
     values = {
         labels.BASE_ORIGIN: base.origin,
         "org.opencontainers.image.base.digest": base.digest,
         "org.opencontainers.image.source": server and repository and f"{server}/{repository}",
-        "org.opencontainers.image.revision": os.environ.get("GITHUB_SHA"),
     }
     return {name: value for name, value in values.items() if value}
-
-
-def _pack(files: Files, into: IO[bytes]) -> None:
-    with tarfile.open(fileobj=into, mode="w") as archive:
-        for name, content in sorted(files.items()):
-            member = tarfile.TarInfo(name)
-            member.size = content.stat().st_size if isinstance(content, Path) else len(content)
-            member.mode, member.mtime = 0o755 if is_executable(content) else 0o644, _FILE_TIME
-            with source.opened(content) as file:
-                archive.addfile(member, file)
-    into.flush()
 
 
 def _lines(chunks: Iterable[str]) -> Iterator[str]:

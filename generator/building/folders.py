@@ -1,6 +1,5 @@
 """The folders under dockerfiles/. Each lists what was rendered into it, and nothing else is ever removed."""
 
-import filecmp
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +9,7 @@ from urllib.parse import unquote
 
 from filelock import FileLock
 
-from generator.building.render import Files
+from generator.building.render import Files, is_executable
 from generator.errors import InputError
 from generator.files import TEMPORARY_SUFFIX, state_dir, write_whole
 from generator.locking.lock import LOCK_FILE, Lock
@@ -23,10 +22,6 @@ _LISTING_HEADER = "# gpu-images listing 1: the files that `render` made here\n"
 def exclusive(matrix: Path) -> FileLock:
     """Held while a run changes dockerfiles/, so that two runs take turns."""
     return FileLock(state_dir("locks") / sha256(os.fsencode(matrix.resolve().parent)).hexdigest())
-
-
-def is_executable(content: bytes | Path) -> bool:
-    return bool(content.stat().st_mode & 0o100) if isinstance(content, Path) else content.startswith(b"#!")
 
 
 def differences(folder: Path, files: Files) -> list[str]:
@@ -95,10 +90,9 @@ def _is_ours(project: Project, lock: Lock) -> bool:
     return owner.name == project.matrix.path.name or not owner.is_file()
 
 
-def _holds(path: Path, content: bytes | Path) -> bool:
+def _holds(path: Path, content: bytes) -> bool:
     try:
-        same = filecmp.cmp(path, content, shallow=False) if isinstance(content, Path) else path.read_bytes() == content
-        return same and is_executable(path) == is_executable(content)
+        return path.read_bytes() == content and bool(path.stat().st_mode & 0o100) == is_executable(content)
     except OSError:
         return False
 
@@ -109,7 +103,7 @@ def _listing(names: Files | dict[str, None]) -> bytes:
 
 def _listed(folder: Path) -> list[str]:
     with suppress(OSError):
-        text = os.fsdecode((folder / LISTING).read_bytes())
+        text = os.fsdecode((folder / LISTING).read_bytes()).replace("\r\n", "\n")
         if text.startswith(_LISTING_HEADER) and not folder.is_symlink():
             return text.split("\n")[1:-1]
     return []

@@ -39,7 +39,8 @@ def build_matrix(
         # An entry's architectures are locked together, so one that is not being built may be new as well.
         render_images(project, [x for x in project.images if x in locked.images or x.id in locked.changed])
 
-    jobs = [Job(image, render(image, project.matrix.path.parent), builder, use_cache) for image in locked.images]
+    home = project.matrix.path.parent
+    jobs = [Job(image, render(image, home), home, builder, use_cache) for image in locked.images]
     containers.remove_abandoned(engine)
     result = Built({job.image: "up-to-date" for job in jobs}, locked.findings, locked.errors)
     if pending := [job for job in jobs if not job.is_built(engine)]:

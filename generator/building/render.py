@@ -17,8 +17,8 @@ from generator.matrix.spec import NO_CUDA, Spec
 from generator.project import Image
 from generator.recipes import cuda_wheels, recipe_for
 
-#: A file's content, or the user's file that has it.
-Files = dict[str, bytes | Path]
+#: Each file's content, by its path in the image's folder.
+Files = dict[str, bytes]
 
 _RECIPES = Path(recipes.__file__).parent
 _SYSTEM_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
@@ -37,6 +37,15 @@ def render(image: Image, home: Path) -> Files:
         *(["openssh-server"] if spec.ssh else []),
         *recipe.apt(lock),
     ]
+    files = {
+        "installers.txt": _lines(f"{w.name}=={w.version} --hash=sha256:{w.sha256}" for w in lock.installers),
+        "conda.txt": _conda_list(lock.conda),
+        **({"builder.txt": _conda_list(lock.builder)} if lock.builder else {}),
+        "constraints.txt": _constraints(lock),
+        **{name: _script(name) for name in ("image-layer", "install-conda", *scripts)},
+        **recipe.files(spec, lock),
+        **user_files.certificates(spec, home),
+    }
     template = _templates().get_template(recipe.template)
     dockerfile = template.render(
         image=image,
@@ -48,20 +57,41 @@ def render(image: Image, home: Path) -> Files:
         scripts=scripts,
         system_packages=system_packages,
         environment=_environment(spec, lock).items(),
-        copies=user_files.copy_instructions(spec, home),
         image_labels=_labels(image, lock).items(),
+        **_context_variables(image, files, home),
         **recipe.variables(spec, lock),
     )
+    return {"Dockerfile": dockerfile.encode(), **files}
+
+
+def folder_in_context(image: Image) -> str:
+    """What precedes a rendered file's name. The context is the image's folder, or with `copy` the matrix file's."""
+    return f"{user_files.GENERATED}/{image.id}/" if image.spec.copy else ""
+
+
+def is_executable(content: bytes) -> bool:
+    return content.startswith(b"#!")
+
+
+def _context_variables(image: Image, files: Files, home: Path) -> dict[str, object]:
+    """Where the templates find things. `rendered` words the source of a COPY that takes some of `files`."""
+    if not image.spec.copy:
+        return {"copies": [], "rendered": lambda *names: " ".join(names)}
+    theirs, folder = user_files.UserFiles(home), folder_in_context(image)
+    # The classic builder has no way around .dockerignore. If that hides our files, the Dockerfile carries them.
+    hidden = any(theirs.is_ignored(folder + name) for name in files)
+    carried = [
+        (name, content.decode().splitlines(), "755" if is_executable(content) else "644")
+        for name, content in files.items()
+        if hidden
+    ]
     return {
-        "Dockerfile": dockerfile.encode(),
-        "installers.txt": _lines(f"{w.name}=={w.version} --hash=sha256:{w.sha256}" for w in lock.installers),
-        "conda.txt": _conda_list(lock.conda),
-        **({"builder.txt": _conda_list(lock.builder)} if lock.builder else {}),
-        "constraints.txt": _constraints(lock),
-        **{name: _script(name) for name in ("image-layer", "install-conda", *scripts)},
-        **recipe.files(spec, lock),
-        **user_files.certificates(spec, home),
-        **user_files.copied_files(spec, home),
+        "copies": theirs.sources(image.spec),
+        "rendered": lambda *names: " ".join(["--from=rendered", *(f"/rendered/{name}" for name in names)]),
+        "folder": folder,
+        "carried": carried,
+        "generated": user_files.GENERATED,
+        "never_copied": user_files.NEVER_COPIED,
     }
 
 
@@ -155,6 +185,11 @@ def _assignments(pairs: Iterable[tuple[str, str]]) -> str:
     return " \\\n    ".join(name + '="' + re.sub(r'([\\"$])', r"\\\1", value) + '"' for name, value in pairs)
 
 
+def _copy_word(path: str) -> str:
+    """For COPY, which expands quotes and variables even in its JSON form."""
+    return json.dumps(re.sub(r"""([\\"'$])""", r"\\\1", path), ensure_ascii=False)
+
+
 @cache
 def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -169,6 +204,7 @@ def _templates() -> jinja2.Environment:
         "shell": shlex.quote,
         "shell_words": shlex.join,
         "assignments": _assignments,
-        "copy_target": lambda path: json.dumps(re.sub(r"""([\\"'$])""", r"\\\1", path), ensure_ascii=False),
+        "copy_source": lambda path: _copy_word(re.sub(r"[*?[]", r"[\g<0>]", path)),
+        "copy_target": _copy_word,
     }
     return environment

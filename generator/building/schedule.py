@@ -59,13 +59,24 @@ def build_all(engine: Engine, jobs: Sequence[Job], workers: int) -> Iterator[tup
             yield job, None
 
 
-def _steps(job: Job) -> list[object]:
-    """For each instruction, what decides whether the builder's cache has it."""
-    dockerfile = job.files["Dockerfile"]
-    assert isinstance(dockerfile, bytes)
-    lines = (line for line in dockerfile.decode().replace("\\\n", "").split("\n") if line and line[0] != "#")
-    return [(job.image.spec.arch, line, [job.files.get(word) for word in line.split()]) for line in lines]
+def _steps(job: Job) -> dict[int, object]:
+    """By an instruction's number, what decides whether the builder's cache has it.
+
+    The stages that only an entry with `copy` has are left out: it shares its layers with the others all the same.
+    """
+    text = re.sub(r"--from=rendered |/rendered/", "", job.files["Dockerfile"].decode().replace("\\\n", ""))
+    lines = (line for line in text.split("\n") if line and line[0] != "#")
+    steps: dict[int, object] = {}
+    stage = ""
+    for number, line in enumerate(lines, 1):
+        if line.startswith("FROM "):
+            stage = line.split()[-1]
+        if stage not in ("rendered", "copied"):
+            steps[number] = (job.image.spec.arch, line, [job.files.get(word) for word in line.split()])
+    return steps
 
 
-def _common(first: list[object], second: list[object]) -> int:
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
+def _common(first: dict[int, object], second: dict[int, object]) -> int:
+    """The number in `first` of the last instruction up to which the two are the same."""
+    same = takewhile(lambda pair: first[pair[0]] == second[pair[1]], zip(first, second, strict=False))
+    return max((number for number, _ in same), default=0)

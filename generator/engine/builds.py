@@ -16,7 +16,7 @@ from generator.errors import FactoryError, MachineError
 
 @dataclass(frozen=True)
 class BuildRequest:
-    #: A tar archive with the Dockerfile at its top.
+    #: A tar archive.
     context: IO[bytes]
     #: Given by the engine, and only to a finished image.
     tag: str
@@ -25,6 +25,8 @@ class BuildRequest:
     labels: Mapping[str, str]
     host_network: bool
     use_cache: bool = True
+    #: Its path in the context.
+    dockerfile: str = "Dockerfile"
 
 
 class BuildFailed(FactoryError):
@@ -42,6 +44,7 @@ def build_classic(engine: Engine, request: BuildRequest) -> Iterator[str]:
             events = api.build(
                 fileobj=request.context,
                 custom_context=True,
+                dockerfile=request.dockerfile,
                 tag=request.tag,
                 platform=None if request.arch == engine.facts.arch else f"linux/{request.arch}",
                 buildargs=dict(request.arguments),
@@ -63,7 +66,7 @@ def build_classic(engine: Engine, request: BuildRequest) -> Iterator[str]:
 
 def build_with_buildx(engine: Engine, request: BuildRequest) -> Iterator[str]:
     command = [*_buildx(), "build", "--builder=default", "--load", "--progress=plain", "--provenance=false"]
-    command += [f"--tag={request.tag}", f"--platform=linux/{request.arch}"]
+    command += [f"--tag={request.tag}", f"--platform=linux/{request.arch}", f"--file={request.dockerfile}"]
     # Named without values, which buildx then takes from its environment: a command line is public.
     command += [f"--build-arg={name}" for name in request.arguments]
     command += [f"--label={name}={value}" for name, value in request.labels.items()]

@@ -41,6 +41,7 @@ def changed_since(commit: str, rows: list[Row]) -> list[Row]:
     paths = subprocess.run(diff, check=True, stdout=subprocess.PIPE, text=True).stdout.split("\0")
     copied = {
         image.id: [*(copy.source for copy in image.spec.copy), *image.spec.ca_certificates]
+        + ([".dockerignore"] if image.spec.copy else [])
         for image in Project.load(Path("images.yaml")).images
     }
 

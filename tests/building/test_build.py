@@ -34,6 +34,13 @@ def test_side_by_side_a_shared_layer_is_built_once(engine, private, index):
     assert first.diff_ids == twin.diff_ids
 
 
+def test_side_by_side_an_entry_with_copy_shares_its_layers_too(private):
+    private.write(private.entry | {"name": "test-copy-twin", "copy": ["."]}, private.entry)
+    log = private.run("build", "--jobs", "2").stderr
+    private.run("clean", "test-copy-twin")
+    assert log.count("--index") == 1
+
+
 def test_clean_takes_what_is_ours_and_spares_images_built_on_top(engine, private):
     private.run("build")
     ours = private.images[0].reference

@@ -90,26 +90,6 @@ def test_another_matrix_in_the_same_folder_leaves_these_locks(small):
     assert before.items() <= small.snapshot().items()
 
 
-def test_copied_files_follow_their_source(small):
-    (small.path / "app/sub").mkdir(parents=True)
-    (small.path / "app/sub/old.py").write_text("old")
-    small.write(SMALL | {"copy": {"app": "/app"}})
-    small.run("render")
-    (small.path / "app/sub/old.py").rename(small.path / "app/new.py")
-    small.run("render", "--check", status=1)
-    small.run("render")
-    assert [path.name for path in (small.folder / "copy/1").iterdir()] == ["new.py"]
-
-
-def test_a_link_out_of_the_project_is_not_copied(small, tmp_path_factory):
-    secret = tmp_path_factory.mktemp("outside") / "secret"
-    secret.write_text("x")
-    (small.path / "app").mkdir()
-    (small.path / "app/link").symlink_to(secret)
-    small.write(SMALL | {"copy": {"app": "/app"}})
-    assert "leads out" in small.run("render", status=2).stderr
-
-
 @pytest.mark.parametrize(
     ("damage", "message"),
     [

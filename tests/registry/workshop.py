@@ -6,8 +6,8 @@ import secrets
 from dataclasses import replace
 
 from generator import labels
+from generator.building.context import checksum
 from generator.building.render import render
-from generator.building.source import checksum
 from generator.engine import images
 from generator.locking.lock import LOCK_FILE, input_checksum
 from generator.project import Image, Project

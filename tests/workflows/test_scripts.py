@@ -51,6 +51,7 @@ def test_a_pull_request_builds_what_it_changed(checkout, cli):
         "dockerfiles/pytorch-cuda13.2-amd64/Dockerfile": ["pytorch"],
         "dockerfiles/pytorch-cuda13.2-amd64-other/Dockerfile": [],
         "extras/tool.py": ["jax"],
+        ".dockerignore": ["jax"],
         "smoke_tests/probes/jax_probe.py": ["jax", "onnxruntime"],
         "generator/new.py": ["onnxruntime"],
         "docs/a page.md": [],
