@@ -54,7 +54,7 @@ def _checksum(members: Iterable[_Member]) -> str:
     digest = hashlib.sha256()
     for header, content in members:
         if content is not None:
-            summary = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+            summary = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
         else:
             summary = f"link to {header.linkname}" if header.issym() else "folder"
         digest.update(os.fsencode(f"{header.name}\0{bool(header.mode & stat.S_IXUSR)}\0{summary}\0"))

@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import tarfile
+from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -13,14 +15,15 @@ from generator import labels
 from generator.building import builder, context, settings
 from generator.building.bootstrap import reference
 from generator.building.pipeline import build_matrix
+from generator.building.render import render
 from generator.building.source import is_current
 from generator.building.user_files import UserFiles
 from generator.engine import images
 from generator.errors import FactoryError
 from generator.matrix.spec import Copy, Spec
-from generator.project import Project
+from generator.project import Image, Project
 from tests.building.conftest import ARCH
-from tests.building.workspace import SMALL, shell
+from tests.building.workspace import SMALL, shell, shipped
 
 TREE = [
     *(".env.production", "Dockerfile", "README.md", "readme.MD", "a.log", "a1", "ab", "#note", "x[1]", "é.key"),
@@ -155,6 +158,20 @@ def test_the_same_files_arrive_however_it_is_built(engine, private, how, rules):
         options = ["--network=host", f"--tag={image.reference}", *(f"--build-arg={name}" for name in arguments)]
         docker(engine, how, *command, *options, cwd=home, env=arguments)
     assert [line.rstrip() for line in shell(engine, image.reference, LIST).splitlines()] == ARRIVES.splitlines()
+
+
+@pytest.mark.parametrize("framework", ["caffe", "exla"])
+def test_a_dockerfile_carries_its_files_unchanged(engine, base_image, tmp_path, framework):
+    write(tmp_path, {"app.py": "", ".dockerignore": "*\n!app.py\n"})
+    image = next(image for image in shipped().images if image.spec.framework == framework)
+    files = render(Image(replace(image.spec, copy=(Copy("app.py", "/app.py"),)), image.lock), tmp_path)
+    dockerfile = files.pop("Dockerfile").decode()
+    write(tmp_path, {"Dockerfile": dockerfile})
+    options = ["--quiet", "--network=none", "--target=rendered", f"--build-arg=BASE={base_image}"]
+    stage = docker(engine, "docker", "build", *options, ".", cwd=tmp_path).decode().strip()
+    sums = shell(engine, stage, "find . -type f -printf '%P\\n' | xargs sha256sum")
+    assert set(sums.splitlines()) == {f"{sha256(content).hexdigest()}  {name}" for name, content in files.items()}
+    assert all(line.startswith("COPY --") for line in dockerfile.splitlines() if line.startswith("COPY"))
 
 
 def test_a_file_saved_during_a_build_is_built_by_the_next(engine, private, monkeypatch):
