@@ -62,7 +62,7 @@ def build_all(engine: Engine, jobs: Sequence[Job], workers: int) -> Iterator[tup
 def _steps(job: Job) -> dict[int, object]:
     """By an instruction's number, what decides whether the builder's cache has it.
 
-    The stages that only an entry with `copy` has are left out: it shares its layers with the others all the same.
+    The stages that only an entry with `copy` has are left out: they differ, yet the layers after them are shared.
     """
     text = re.sub(r"--from=rendered |/rendered/", "", job.files["Dockerfile"].decode().replace("\\\n", ""))
     lines = (line for line in text.split("\n") if line and line[0] != "#")

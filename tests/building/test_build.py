@@ -34,8 +34,8 @@ def test_side_by_side_a_shared_layer_is_built_once(engine, private, index):
     assert first.diff_ids == twin.diff_ids
 
 
-def test_side_by_side_an_entry_with_copy_shares_its_layers_too(private):
-    private.write(private.entry | {"name": "test-copy-twin", "copy": ["."]}, private.entry)
+def test_side_by_side_entries_with_copy_share_their_layers_too(private):
+    private.write(private.entry | {"name": "test-copy-twin", "copy": ["."]}, private.entry | {"copy": ["images.yaml"]})
     log = private.run("build", "--jobs", "2").stderr
     private.run("clean", "test-copy-twin")
     assert log.count("--index") == 1
