@@ -50,6 +50,17 @@ def pull(engine: Engine, reference: str, arch: str | None = None) -> ImageInfo:
     raise MachineError(f"{reference} was pulled, but the engine does not list it.")
 
 
+def full_name(reference: str) -> str:
+    """With the registry and the tag that Docker assumes: `debian` is `docker.io/debian:latest`."""
+    from docker.auth import resolve_repository_name
+    from docker.utils import parse_repository_tag
+
+    repository, version = parse_repository_tag(reference)
+    return "/".join(resolve_repository_name(repository)) + (
+        reference.removeprefix(repository) if version else ":latest"
+    )
+
+
 def local_or_pulled(engine: Engine, reference: str) -> ImageInfo:
     return inspect(engine, reference) or pull(engine, reference)
 
