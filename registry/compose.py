@@ -1,6 +1,7 @@
 """Runs Compose on the local registry, with the engine that the tool uses: `python -m registry.compose up --detach`."""
 
 import hashlib
+import json
 import os
 import shutil
 import subprocess
@@ -51,13 +52,16 @@ def server_image(engine: Engine) -> str:
     return own
 
 
-def await_server() -> None:
+def await_server(project: str) -> None:
+    """Waits for the server of this Compose project. Another one may have its port."""
     address = f"127.0.0.1:{os.environ.get('GPU_IMAGES_REGISTRY_PORT') or 5000}"
-    for _ in range(300):
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline:
         with suppress(httpx.TransportError):
-            if "Docker-Distribution-Api-Version" in httpx.get(f"http://{address}/v2/", trust_env=False).headers:
-                progress.say(f"The registry answers at {address}.")
-                return
+            if httpx.get(f"http://{address}/v2/", trust_env=False).headers.get("X-Compose-Project") != project:
+                raise MachineError(f"Another server has {address}.", "Stop it, or set GPU_IMAGES_REGISTRY_PORT.")
+            progress.say(f"The registry answers at {address}.")
+            return
         time.sleep(0.1)
     raise MachineError(f"No registry answers at {address}.", "If that port is taken, set GPU_IMAGES_REGISTRY_PORT.")
 
@@ -70,9 +74,12 @@ def main(arguments: list[str]) -> int:
     if "up" in arguments:
         environment["GPU_IMAGES_REGISTRY_IMAGE"] = server_image(engine)
     standalone = shutil.which("docker-compose", path=f"{HERE.parent / '.tools/bin'}{os.pathsep}{os.environ['PATH']}")
-    status = subprocess.call([*([standalone] if standalone else ["docker", "compose"]), *arguments], env=environment)
+    compose = [standalone] if standalone else ["docker", "compose"]
+    status = subprocess.call([*compose, *arguments], env=environment)
     if not status and {"up", "--detach"} <= set(arguments):
-        await_server()
+        options = arguments[: arguments.index("up")]
+        config = subprocess.check_output([*compose, *options, "config", "--format=json"], env=environment)
+        await_server(json.loads(config)["name"])
     return status
 
 
