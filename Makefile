@@ -6,10 +6,12 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 GENERATOR := $(PYTHON) -m generator
 MACHINE := $(subst arm64,aarch64,$(shell uname -m))
 ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,amd64)
+QEMU := qemu-$(MACHINE)-static
 # What `make image` builds: any SELECT.
 IMAGE ?= pytorch-*-cuda13*-$(ARCH)
 
-.PHONY: image test test-all lint drift matrix bench registry env engine engine-stop emulation tools programs test-programs
+.PHONY: image test test-all end-to-end lint drift matrix bench registry env engine engine-stop emulation tools
+.PHONY: programs test-programs
 .NOTPARALLEL:
 
 image: engine programs
@@ -19,8 +21,12 @@ image: engine programs
 test: engine test-programs
 	$(PYTHON) -m pytest -m 'not slow' --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
 
-test-all: engine test-programs emulation
+test-all: engine test-programs
 	$(PYTHON) -m pytest $(PYTEST_ARGS)
+
+# From build through publish and pull to run. Its second engine needs root.
+end-to-end: engine test-programs
+	$(PYTHON) -m pytest tests/registry/test_end_to_end.py $(PYTEST_ARGS)
 
 lint: env
 	.venv/bin/ruff check .
@@ -36,7 +42,7 @@ matrix: engine programs emulation
 	$(PYTHON) -m scripts.matrix
 
 bench: engine programs tools
-	@scripts/install.sh docker-registry=docker-registry
+	@scripts/unpack.sh .tools docker-registry=docker-registry
 	$(PYTHON) -m benchmarks.compare $(BENCH_ARGS)
 
 registry: engine programs tools
@@ -63,13 +69,17 @@ emulation:
 	@scripts/emulation.sh
 
 # For the old-cpu level, and for a base where none can be pulled. Without them, the command that needs one says so.
-programs:
-	@-scripts/install.sh qemu-$(MACHINE)-static=qemu-user-static mmdebstrap=mmdebstrap \
-		/usr/share/keyrings/debian-archive-keyring.gpg=debian-archive-keyring
+# The link lets `gpu-images` find qemu once the virtual environment is activated.
+programs: env
+	@-scripts/unpack.sh .tools $(QEMU)=qemu-user-static
+	@[ ! -e .tools/bin/$(QEMU) ] || ln -sf ../../.tools/bin/$(QEMU) .venv/bin/
+	@-scripts/install.sh mmdebstrap=mmdebstrap /usr/share/keyrings/debian-archive-keyring.gpg=debian-archive-keyring \
+		$(if $(filter 0,$(shell id -u)),,newuidmap=uidmap)
 
+# A package that brings a service, itself or through what it needs, is unpacked and never installed.
 test-programs: programs tools
-	@scripts/install.sh gcc=gcc g++=g++ openssl=openssl ssh=openssh-client git=git docker-registry=docker-registry \
-		skopeo=skopeo chromium=chromium
+	@scripts/install.sh gcc=gcc g++=g++ openssl=openssl ssh=openssh-client git=git skopeo=skopeo ip=iproute2
+	@scripts/unpack.sh .tools chromium=chromium:usr/lib/chromium/chromium
 
 tools: .tools/.installed
 

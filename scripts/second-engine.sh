@@ -1,6 +1,7 @@
 #!/bin/sh
-# A second, private Docker engine with either image store, from Debian 13's packages. Needs root.
-# Everything that it has, its socket FOLDER/docker.sock included, is in FOLDER. It uses the host's runc.
+# A second, private Docker engine with either image store, in a network namespace of its own. Needs root.
+# Everything that it has, its socket FOLDER/docker.sock included, is in FOLDER, and `stop` deletes its data.
+# It uses the host's runc, and the host's dockerd if that is new enough; otherwise Debian 13's.
 # Usage: second-engine.sh start|stop FOLDER [containerd|classic]
 set -eu
 
@@ -17,6 +18,14 @@ classic) snapshotter=false ;;
 *) usage ;;
 esac
 
+here=$(dirname "$(realpath "$0")")
+PATH=$folder/programs/usr/sbin:$folder/programs/usr/bin:$PATH:/usr/sbin:$here/../.tools/bin
+
+is_new_enough() {
+    version=$(dockerd --version 2>/dev/null | sed -E 's/^Docker version ([0-9]+).*/\1/')
+    [ "${version:-0}" -ge 26 ]
+}
+
 unpack() {
     mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m1 '/debian/$')
     mkdir -p "$folder/apt/lists/partial"
@@ -29,48 +38,75 @@ unpack() {
     for package in *.deb; do dpkg -x "$package" "$folder/programs"; done
     cd "$folder"
     rm -r apt
+    hash -r
 }
 
-await() { # SOCKET LOG
+await() { # LOG COMMAND...
+    log=$1
+    shift
     for _ in $(seq 120); do
-        [ -S "$1" ] && return
+        "$@" && return
         sleep 0.5
     done
-    tail -n 20 "$2" >&2
+    tail -n 20 "$log" >&2
     exit 3
 }
 
+# Makes the namespace, FOLDER/network. slirp4netns carries its connections out, as an ordinary program of the host.
+make_network() {
+    touch network
+    unshare --net=network true
+    setsid slirp4netns --mtu=65520 --netns-type=path "$folder/network" tap0 </dev/null >slirp4netns.log 2>&1 &
+    echo $! >slirp4netns.pid
+    await slirp4netns.log nsenter --net=network grep -q tap0: /proc/net/dev
+    # Its own loopback stays down, so 127.0.0.1 is the host's: the tests' registries listen there.
+    nsenter --net=network sh -ec '
+        echo 1 >/proc/sys/net/ipv4/conf/tap0/route_localnet
+        ip address add 10.0.2.100/24 dev tap0
+        ip link set tap0 mtu 65520 up
+        ip route add default via 10.0.2.2'
+}
+
 start() {
-    [ -x "$folder/programs/usr/sbin/dockerd" ] || unpack
+    mkdir -p "$folder/programs"
+    is_new_enough || unpack
     cd "$folder"
-    PATH=$folder/programs/usr/sbin:$folder/programs/usr/bin:$PATH:/usr/sbin
+    make_network
     # Its own containerd: dockerd would otherwise share the host's.
     printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n' >containerd.toml
-    setsid containerd --config containerd.toml --root "$folder/containerd" --state "$folder/state" \
-        --address "$folder/containerd.sock" </dev/null >containerd.log 2>&1 &
+    setsid nsenter --net=network containerd --config containerd.toml --root "$folder/containerd" \
+        --state "$folder/state" --address "$folder/containerd.sock" </dev/null >containerd.log 2>&1 &
     echo $! >containerd.pid
-    await containerd.sock containerd.log
+    await containerd.log test -S containerd.sock
     printf '{"features": {"containerd-snapshotter": %s}}\n' "$snapshotter" >daemon.json
-    setsid dockerd --config-file daemon.json --host "unix://$folder/docker.sock" --pidfile "$folder/dockerd.pid" \
+    setsid nsenter --net=network dockerd --config-file daemon.json --host "unix://$folder/docker.sock" \
+        --group "${SUDO_GID:-0}" --pidfile "$folder/dockerd.pid" \
         --containerd "$folder/containerd.sock" --data-root "$folder/data" --exec-root "$folder/exec" \
         --bridge=none --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false --userland-proxy=false \
         </dev/null >dockerd.log 2>&1 &
-    await docker.sock dockerd.log
+    await dockerd.log test -S docker.sock
 }
 
 stop() {
-    for program in dockerd containerd; do
+    for program in dockerd containerd slirp4netns; do
         [ -f "$folder/$program.pid" ] || continue
         pid=$(cat "$folder/$program.pid")
         kill "$pid" || true
         timeout 30 tail --pid="$pid" -s 0.2 -f /dev/null || true
         rm -f "$folder/$program.pid"
     done
-    # dockerd leaves the host's network namespace mounted.
-    umount "$folder/exec/netns/default" 2>/dev/null || true
+    [ -e "$folder/network" ] || return 0
+    # dockerd leaves its network namespace mounted.
+    umount "$folder/exec/netns/default" "$folder/network" 2>/dev/null || true
+    cd "$folder"
+    rm -rf --one-file-system network containerd state data exec
+    chown -R "${SUDO_UID:-0}" programs
 }
 
 case $1 in
-start | stop) "$1" ;;
+start) "$here/unpack.sh" "$here/../.tools" slirp4netns=slirp4netns && "$here/install.sh" ip=iproute2 || exit ;;
+stop) ;;
 *) usage ;;
 esac
+[ "$(id -u)" = 0 ] || exec "$here/as-root.sh" "$1 a second Docker engine" "$here/second-engine.sh" "$@"
+"$1"

@@ -25,6 +25,10 @@ _SLIM = (
     "path-exclude=/usr/share/locale/*",
     "path-exclude=/usr/share/man/*",
 )
+_ROOTLESS = (
+    "You have no permission to make a base. Without root, mmdebstrap needs the package uidmap, "
+    "a range for your user in /etc/subuid and /etc/subgid, and user namespaces."
+)
 
 
 def reference(suite: str, arch: str) -> str:
@@ -73,7 +77,10 @@ def _make_rootfs(folder: Path, suite: str, arch: str) -> Path:
     )
     if result.returncode:
         ending = "\n".join(result.stderr.splitlines()[-15:])
-        raise MachineError(f"mmdebstrap failed:\n{ending}", "GPU_IMAGES_DEBIAN_MIRROR names another mirror.")
+        remedy = (
+            _ROOTLESS if "unable to pick chroot mode" in ending else "GPU_IMAGES_DEBIAN_MIRROR names another mirror."
+        )
+        raise MachineError(f"mmdebstrap failed:\n{ending}", remedy)
     return rootfs
 
 

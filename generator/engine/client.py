@@ -23,6 +23,10 @@ def silence_limit() -> int:
     return int(os.environ.get("GPU_IMAGES_ENGINE_TIMEOUT") or 900)
 
 
+class NoPermission(MachineError):
+    """An engine is there, and this user may not open its socket."""
+
+
 class Engine:
     """A connection that threads can share: each gets its own SDK client."""
 
@@ -35,10 +39,16 @@ class Engine:
         """The engine of DOCKER_HOST or the current context; failing those, the private one."""
         try:
             return cls()._answering()
-        except MachineError:
+        except MachineError as error:
             if os.environ.get("DOCKER_HOST") or os.environ.get("DOCKER_CONTEXT") or not os.path.exists(PRIVATE_SOCKET):
                 raise
-        return cls(f"unix://{PRIVATE_SOCKET}")._answering()
+            denied = error if isinstance(error, NoPermission) else None
+        try:
+            return cls(f"unix://{PRIVATE_SOCKET}")._answering()
+        except MachineError:
+            if denied:
+                raise denied from None
+            raise
 
     def _answering(self) -> "Engine":
         self.api.ping()
@@ -114,8 +124,13 @@ def _root_cause(error: BaseException) -> str:
 
 def _unreachable(error: Exception) -> MachineError:
     cause = _root_cause(error)
-    where = os.environ.get("DOCKER_HOST")
-    remedy = "Start Docker, or set DOCKER_HOST. On Debian and Ubuntu, `make engine` in a clone starts a private one."
+    where = f" at {host}" if (host := os.environ.get("DOCKER_HOST")) else ""
     if "Permission denied" in cause:
-        remedy = "Join the group that owns the engine's socket (usually `docker`), then log in again."
-    return MachineError(f"No Docker engine answers{f' at {where}' if where else ''}: {cause}.", remedy)
+        return NoPermission(
+            f"You have no permission to use the Docker engine{where}: {cause}.",
+            "Join the group that owns the engine's socket (usually `docker`), then log in again.",
+        )
+    return MachineError(
+        f"No Docker engine answers{where}: {cause}.",
+        "Start Docker, or set DOCKER_HOST. On Debian and Ubuntu, `make engine` in a clone starts a private one.",
+    )

@@ -6,6 +6,7 @@ ci-plan: env
 
 ci-runner: engine programs
 	@scripts/ci/free-disk.sh
+	@echo "$$PWD/.tools/bin" >>"$${GITHUB_PATH:-/dev/null}"
 
 ci-stage: env
 	@reference=$$($(GENERATOR) stage --repository "$$REPOSITORY" "$$ID") && \

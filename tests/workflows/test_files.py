@@ -65,3 +65,14 @@ def test_a_pull_request_gets_no_secret_no_write_and_no_runner_of_the_owners(name
 def test_nothing_else_starts_on_a_pull_request():
     events = {event for path in ALL if path.name != "pull-request.yml" for event in load(path)["on"]}
     assert events == {"push", "schedule", "workflow_dispatch", "workflow_call"}
+
+
+def test_the_slow_tests_run_on_a_schedule():
+    scheduled = [path for path in OURS if "schedule" in load(path)["on"]]
+    assert "make test-all" in [step.get("run") for step in steps(scheduled)]
+
+
+def test_ci_goes_the_whole_way_from_build_to_run():
+    targets = " ".join(re.findall(r"^make (.*)", (ROOT / ".ci/run").read_text(), re.MULTILINE)).split()
+    plan = subprocess.check_output(["make", "--dry-run", *targets], cwd=ROOT, text=True)
+    assert [line for line in plan.splitlines() if "test_end_to_end.py" in line and "not slow" not in line]

@@ -1,0 +1,92 @@
+"""How `make` gets the programs that a machine lacks."""
+
+import os
+import re
+import shutil
+import subprocess
+from hashlib import sha256
+
+import pytest
+
+from generator.building import bootstrap
+from generator.errors import MachineError
+from tests.conftest import ROOT
+
+#: None of them starts a service or registers an emulator, by itself or through what it depends on.
+QUIET = {"python3-venv", "mmdebstrap", "debian-archive-keyring", "uidmap", "iproute2"}
+QUIET |= {"gcc", "g++", "openssl", "openssh-client", "git", "skopeo"}
+
+needs_apt = pytest.mark.skipif(not shutil.which("apt-get"), reason="needs apt")
+
+
+def program(path, script):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+
+
+def commands(target, **env):
+    plan = subprocess.check_output(["make", "--dry-run", "--always-make", target], cwd=ROOT, env=os.environ | env)
+    return plan.decode().replace("\\\n", "")
+
+
+def installed(plan):
+    return {package for line in re.findall(r"install\.sh (.*)", plan) for package in re.findall(r"=(\S+)", line)}
+
+
+@pytest.mark.parametrize("target", ["image", "test", "test-all", "bench", "registry", "ci-runner"])
+def test_make_installs_no_service_and_turns_on_no_emulation(target):
+    plan = commands(target)
+    assert "mmdebstrap" in installed(plan) <= QUIET
+    assert "emulation.sh" not in plan
+
+
+def test_a_user_who_is_not_root_gets_what_mmdebstrap_needs(tmp_path):
+    program(tmp_path / "id", "echo 1000")
+    assert "uidmap" in installed(commands("test", PATH=f"{tmp_path}:{os.environ['PATH']}"))
+
+
+def test_a_base_that_cannot_be_made_without_root_says_what_is_missing(tmp_path, monkeypatch):
+    program(tmp_path / "mmdebstrap", "echo 'E: unable to pick chroot mode automatically' >&2; exit 25")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(MachineError) as failure:
+        bootstrap._make_rootfs(tmp_path, "bookworm", "amd64")
+    assert "no permission" in failure.value.remedy
+    assert "uidmap" in failure.value.remedy
+
+
+@pytest.fixture
+def mirror(tmp_path):
+    """apt's settings for a folder of two packages: `server`, which would start a service, and its library."""
+    source = tmp_path / "source.c"
+    source.write_text("int answer(void);\nint main(void) { return answer(); }\n")
+    library = tmp_path / "libanswer/usr/lib/any-linux-gnu/libanswer.so"
+    library.parent.mkdir(parents=True)
+    subprocess.run(["gcc", "-shared", "-xc", "-", "-o", library], input=b"int answer(void) { return 42; }", check=True)
+    (tmp_path / "server/usr/bin").mkdir(parents=True)
+    server = tmp_path / "server/usr/bin/sample-server"
+    subprocess.run(["gcc", source, f"-L{library.parent}", "-lanswer", "-o", server], check=True)
+    index = ""
+    for name, depends in (("server", "Depends: libanswer\n"), ("libanswer", "")):
+        control = f"Package: {name}\nVersion: 1\nArchitecture: all\nMaintainer: none\n{depends}Description: sample\n"
+        program(tmp_path / name / "DEBIAN/postinst", f"touch {tmp_path}/started")
+        (tmp_path / name / "DEBIAN").chmod(0o755)
+        (tmp_path / name / "DEBIAN/control").write_text(control)
+        subprocess.run(["dpkg-deb", "--build", name], cwd=tmp_path, check=True, capture_output=True)
+        archive = (tmp_path / f"{name}.deb").read_bytes()
+        index += f"{control}Filename: ./{name}.deb\nSize: {len(archive)}\nSHA256: {sha256(archive).hexdigest()}\n\n"
+    (tmp_path / "Packages").write_text(index)
+    (tmp_path / "sources.list").write_text(f"deb [trusted=yes] copy:{tmp_path} ./\n")
+    (tmp_path / "apt.conf").write_text(f'Dir::Etc {{ SourceList "{tmp_path}/sources.list"; SourceParts "-"; }};')
+    return os.environ | {"APT_CONFIG": str(tmp_path / "apt.conf")}
+
+
+@needs_apt
+def test_an_unpacked_program_runs_and_its_package_is_not_installed(tmp_path, mirror):
+    tools = tmp_path / "Jo's tools"
+    command = [ROOT / "scripts/unpack.sh", tools, "sh=dash", "sample-server=server"]
+    subprocess.run(command, env=mirror, check=True)
+    assert subprocess.run([tools / "bin/sample-server"]).returncode == 42
+    assert os.listdir(tools / "bin") == ["sample-server"]
+    assert not (tmp_path / "started").exists()
+    assert subprocess.run(command, env=mirror, check=True, capture_output=True).stderr == b""
