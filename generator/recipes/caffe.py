@@ -18,6 +18,7 @@ class Caffe(Recipe):
     """Compiled in a discarded stage from Debian's source package, with files/caffe-port."""
 
     template = "caffe.j2"
+    from_builder = ("libboost-python",)
 
     def wheels(self, choice: Choice) -> list[str]:
         cuda = [cuda_wheels.wheel(part, choice.cuda) for part in ("cublas", "cudnn", "curand")]

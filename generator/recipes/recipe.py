@@ -29,6 +29,8 @@ class Choice:
 class Recipe:
     #: Under templates/. Another one extends this one's blocks.
     template = "Dockerfile.j2"
+    #: The conda packages of the builder stage whose files the template copies into the image.
+    from_builder: tuple[str, ...] = ()
     #: Whether the framework compiles C++ at run time.
     needs_compiler = False
 

@@ -7,10 +7,11 @@ from urllib.parse import quote, urlencode
 
 from generator import __version__
 from generator.locking.lock import Lock
+from generator.recipes import recipe_for
 
 
 def make_sbom(image_id: str, digest: str, lock: Lock, dpkg_status: str, os_release: str) -> dict[str, Any]:
-    """Installers and builder packages are left out, since they are not in the image."""
+    """Of the installers and the builder stage, only what reaches the image is listed."""
     components = {one["purl"]: one for one in (*_locked(lock), *_system(dpkg_status, os_release))}
     return {
         "bomFormat": "CycloneDX",
@@ -25,9 +26,15 @@ def make_sbom(image_id: str, digest: str, lock: Lock, dpkg_status: str, os_relea
 
 
 def _locked(lock: Lock) -> Iterator[dict[str, Any]]:
-    for wheel in lock.wheels:
+    # Every image gets the installers' uv, which a uv among its own wheels replaces.
+    wheels = {wheel.name: wheel for wheel in lock.installers if wheel.name == "uv"}
+    wheels |= {wheel.name: wheel for wheel in lock.wheels}
+    for wheel in wheels.values():
         yield _component("pypi", wheel.name, wheel.version, {}, wheel.sha256)
-    for package in lock.conda:
+    if lock.builder and lock.version:  # The framework itself is compiled from source.
+        yield _component("generic", lock.framework, lock.version, {})
+    copied = [package for package in lock.builder if package.name in recipe_for(lock.framework).from_builder]
+    for package in (*lock.conda, *copied):
         subdir, _, file = package.file.partition("/")
         build = file.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]
         qualifiers = {"build": build, "channel": "conda-forge", "subdir": subdir}
