@@ -12,7 +12,7 @@ from generator.registry.pruning import prune
 def command(
     context: typer.Context,
     repository: releases.RepositoryName = None,
-    keep: Annotated[int, typer.Option(min=1, help="Builds to keep of each id.")] = 3,
+    keep: Annotated[int, typer.Option(min=1, help="Builds to keep of each id and matrix.")] = 3,
     delete: Annotated[bool, typer.Option("--delete", help="Really delete. Without it this is a dry run.")] = False,
     as_json: Json = False,
 ) -> None:

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from generator import labels, progress
 from generator.errors import InputError
 from generator.findings import Finding, has_error
-from generator.registry import attachments, gate, tagging, tags
+from generator.registry import attachments, gate, origin, tagging, tags
+from generator.registry.aliases import update_aliases
 from generator.registry.attachments import Attached
 from generator.registry.client import Client, side_by_side
 from generator.registry.names import Reference
 from generator.registry.outcome import Outcome, Row
 from generator.registry.signing import Signer
-from generator.registry.stored import StoredImage, has_cuda, read_image
+from generator.registry.stored import StoredImage, has_cuda, read_if_intact, read_image
 from generator.smoke import evidence
 from generator.smoke.levels import promised_cpu
 from generator.smoke.promise import broken_cpus
@@ -68,6 +70,8 @@ def promote(client: Client, digests: Sequence[str], policy: Policy) -> Outcome:
         outcome.findings += findings
         if not has_error(findings):
             passed.append((image, attached))
+            outcome.findings += _displaced(client, image, attached)
+    outcome.findings += _left_out(client, [image for image, _ in passed], dry_run=policy.dry_run)
     if policy.dry_run:
         for image, attached in passed:
             outcome.rows.append(Row.of(client.repository, image, attached.evidence, (image.tag, image.id)))
@@ -86,6 +90,15 @@ def examine(client: Client, image: StoredImage, attached: Attached, *, allow_unt
     lacks = [f"its layer {layer.digest}" for layer, there in zip(layers, present, strict=True) if not there]
     lacks += [] if attached.has_sbom else ["its SBOM"]
     details = {"image": reference}
+    findings = _judge(reference, image, attached, allow_untested_gpu=allow_untested_gpu)
+    if lacks:
+        message = f"{reference} lacks {' and '.join(lacks)}."
+        findings.append(Finding("incomplete", "error", message, f"Run `stage {image.id}` again.", details))
+    return findings
+
+
+def _judge(reference: str, image: StoredImage, attached: Attached, *, allow_untested_gpu: bool) -> list[Finding]:
+    details = {"image": reference}
     findings = gate.judge(
         reference, attached.evidence, cuda=has_cuda(image.labels), allow_untested_gpu=allow_untested_gpu
     )
@@ -95,13 +108,45 @@ def examine(client: Client, image: StoredImage, attached: Attached, *, allow_unt
         for name in broken_cpus(attached.evidence.measured.get("cpus", {}), promised):
             remedy = f"It stands until `test --cpu {name}` passes."
             findings.append(Finding("test-failed", "error", f"{reference} failed on {name}.", remedy, details))
-    if lacks:
-        message = f"{reference} lacks {' and '.join(lacks)}."
-        findings.append(Finding("incomplete", "error", message, f"Run `stage {image.id}` again.", details))
     for digest in attached.unreadable:
         message = f"The evidence {digest} of {reference} cannot be read, and may hold a failure."
         findings.append(Finding("evidence-unreadable", "error", message, "Upgrade this tool, or delete it.", details))
     return findings
+
+
+def _has_failed(client: Client, image: StoredImage, *, dry_run: bool = False) -> bool:
+    """For an image that has tags already. A failure that only this machine knows is attached, for other publishers."""
+    local, attached = evidence.load(image.key), attachments.read(client, image)
+    attached = replace(attached, evidence=attachments.merged([attached.evidence, local]))
+    codes = {finding.code for finding in _judge(image.id, image, attached, allow_untested_gpu=True)}
+    if "test-failed" in codes and not dry_run:
+        attachments.add_evidence(client, image, local)
+    return bool(codes & {"test-failed", "evidence-unreadable"})
+
+
+def _left_out(client: Client, images: Sequence[StoredImage], *, dry_run: bool) -> list[Finding]:
+    """A warning for each other architecture that the new indexes of `images` will not hold."""
+    ids, findings = {image.id for image in images}, []
+    for tag in sorted({image.tag for image in images}):
+        for other in tagging.current_images(client, tag, without=ids):
+            if _has_failed(client, other, dry_run=dry_run):
+                reference = f"{client.repository}@{other.digest}"
+                message = f"{tag} goes without {other.arch}: the evidence of {other.id} has failed or cannot be read."
+                remedy = f"`verify {reference}` says why. Promote an {other.arch} image that passes."
+                findings.append(Finding("architecture-left-out", "warning", message, remedy, {"image": reference}))
+    return findings
+
+
+def _displaced(client: Client, image: StoredImage, attached: Attached) -> list[Finding]:
+    """A warning where the image takes its tags from one that only another matrix has staged."""
+    present = read_if_intact(client, image.id)
+    ours = origin.matrices(attached.manifests)
+    theirs = origin.matrices(attachments.manifests_of(client, present.digest)) if present else set()
+    if not (present and ours and theirs) or theirs & ours:
+        return []
+    message = f"{image.id} takes its tags from {present.digest}, which another matrix published."
+    remedy = "Give the entry a `name` of its own, or each matrix its own repository."
+    return [Finding("tag-taken", "warning", message, remedy, {"image": image.id})]
 
 
 def _check_names(images: Sequence[StoredImage]) -> None:
@@ -124,8 +169,10 @@ def _tag(client: Client, passed: list[tuple[StoredImage, Attached]], signer: Sig
             sign(manifest.digest)
     for image in images:
         client.put_manifest(image.manifest, image.id)
-    indexes = {tag: tagging.update_index(client, tag, sign) for tag in sorted({image.tag for image in images})}
-    aliases, findings = tagging.update_aliases(client, images)
+    has_failed = partial(_has_failed, client)
+    full_tags = sorted({image.tag for image in images})
+    indexes = {tag: tagging.update_index(client, tag, sign, has_failed) for tag in full_tags}
+    aliases, findings = update_aliases(client, images, has_failed)
     outcome.findings += findings
     for image, attached in passed:
         index, pinned = indexes[image.tag]

@@ -1,20 +1,21 @@
 """Retention: what may be deleted from a repository, and in which order."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from generator import labels, progress
-from generator.registry import attachments, github, oci, referrers, tags
+from generator.registry import attachments, github, oci, origin, referrers, restaging, tags
 from generator.registry.client import Client, side_by_side
 from generator.registry.names import Repository
 from generator.registry.oci import Manifest
 from generator.registry.signing import is_our_signature, signature_tag
-from generator.registry.stored import read_image
+from generator.registry.stored import StoredImage, read_image
 
 #: For how long a staged image may wait for its test and promotion.
 STAGING_GRACE = timedelta(days=7)
+_SOURCE = "org.opencontainers.image.source"
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,18 @@ def plan(client: Client, keep: int, now: datetime | None = None) -> list[Deletio
     promoted = {child.digest for index in builds.values() for child in index.children}
     digests = sorted(promoted | subjects)
     images = {one.digest: one for one in side_by_side(lambda digest: read_image(client, digest), digests) if one}
-    staged_at = dict(zip(images, side_by_side(lambda digest: _staged_at(client, digest), images), strict=True))
+    attached = dict(zip(images, side_by_side(lambda one: attachments.manifests_of(client, one), images), strict=True))
+    staged_at = {digest: _staged_at(manifests) for digest, manifests in attached.items()}
+    series = {digest: _series(image, attached[digest]) for digest, image in images.items()}
 
     # Every tag but a pinned one holds what it points to: the full tags, the aliases, and whatever others made.
     roots = [one for name, one in tagged.items() if not _is_build(name, one) and not referrers.subject_of(name)]
-    roots += _newest(builds.values(), {digest: image.id for digest, image in images.items()}, staged_at, keep)
-    waiting_since = f"{(now or datetime.now(UTC)) - STAGING_GRACE:%Y-%m-%dT%H:%M:%S}"
-    roots += [one.manifest for d, one in images.items() if d not in promoted and staged_at[d] > waiting_since]
+    roots += _newest(builds.values(), series, staged_at, keep)
+    since = (now or datetime.now(UTC)) - STAGING_GRACE
+    for digest, image in images.items():
+        is_new = digest not in promoted and staged_at[digest] > f"{since:%Y-%m-%dT%H:%M:%S}"
+        if is_new or restaging.is_since(tagged.get(restaging.note_tag(digest)), since):
+            roots.append(image.manifest)
     kept = _reachable(client, roots)
 
     deletions = []
@@ -62,23 +68,29 @@ def _is_build(name: str, manifest: Manifest) -> bool:
     return manifest.ours and tags.is_pinned(name, manifest.annotations.get(labels.TAG, ""), manifest.digest)
 
 
-def _staged_at(client: Client, digest: str) -> str:
-    return min((one.annotations.get(oci.CREATED, "") for one in attachments.manifests_of(client, digest)), default="")
+def _staged_at(attached: Sequence[Manifest]) -> str:
+    return min((one.annotations.get(oci.CREATED, "") for one in attached), default="")
+
+
+def _series(image: StoredImage, attached: Sequence[Manifest]) -> list[str]:
+    """What it counts as a build of: its id in each matrix that staged it, or else in its source repository."""
+    return [f"{image.id} {owner}" for owner in origin.matrices(attached) or [image.labels.get(_SOURCE, "")]]
 
 
 def _newest(
-    indexes: Iterable[Manifest], ids: Mapping[str, str], staged_at: Mapping[str, str], keep: int
+    indexes: Iterable[Manifest], series: Mapping[str, Sequence[str]], staged_at: Mapping[str, str], keep: int
 ) -> list[Manifest]:
-    """For each of the newest builds of every id, the newest index that holds it."""
+    """For each of the newest builds of every series, the newest index that holds it."""
 
     def age(index: Manifest) -> list[str]:
         return sorted((staged_at.get(child.digest, "") for child in index.children), reverse=True)
 
     holders = {child.digest: index for index in sorted(indexes, key=age) for child in index.children}
-    by_id = defaultdict(list)
-    for digest in sorted(holders.keys() & ids.keys(), key=lambda digest: (staged_at[digest], digest), reverse=True):
-        by_id[ids[digest]].append(holders[digest])
-    return [index for newest_first in by_id.values() for index in newest_first[:keep]]
+    by_series = defaultdict(list)
+    for digest in sorted(holders.keys() & series.keys(), key=lambda digest: (staged_at[digest], digest), reverse=True):
+        for name in series[digest]:
+            by_series[name].append(holders[digest])
+    return [index for newest_first in by_series.values() for index in newest_first[:keep]]
 
 
 def _reachable(client: Client, roots: Iterable[Manifest]) -> set[str]:
@@ -103,6 +115,8 @@ def _belongings(client: Client, digest: str, name: str) -> Iterator[Deletion]:
         if signatures and signatures.layers and all(is_our_signature(client, layer) for layer in signatures.layers):
             yield Deletion(signatures.digest, "signature", name)
     yield from (Deletion(attachment, "attachment", name) for attachment in sorted(ours))
+    if (note := client.manifest(restaging.note_tag(digest))) and note.ours:
+        yield Deletion(note.digest, "attachment", name)
     listing = client.manifest(referrers.fallback_tag(digest))
     if listing and listing.children and all(_is_ours(child, ours) for child in listing.children):
         yield Deletion(listing.digest, "referrers", name)

@@ -24,7 +24,7 @@ def stage(project: Project, select: Sequence[str], repository: Repository, compr
     if not found:
         return Outcome(findings=findings)
     with Client(repository, "pull,push") as client:
-        stager = Stager(engine, client, compression)
+        stager = Stager(engine, client, compression, project.matrix.path)
         rows = [with_evidence(client, stager.stage(built)) for built in found]
         return Outcome(rows, findings, client.uploaded)
 
@@ -48,8 +48,8 @@ def publish(
     outcome = plan
     if passed and not policy.dry_run:
         with Client(repository, "pull,push") as client:
-            stager = Stager(engine, client, compression)
-            outcome = promote(client, [stager.stage(built).digest for built in passed], policy)
+            stager = Stager(engine, client, compression, project.matrix.path)
+            outcome = promote(client, [stager.stage(built, promoting=True).digest for built in passed], policy)
     outcome.findings += refusals
     return outcome
 

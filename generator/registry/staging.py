@@ -1,11 +1,12 @@
 """Pushes images by digest, with their SBOM and the evidence so far. It gives no image a tag."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from generator import labels, progress
 from generator.engine import Engine
 from generator.findings import Finding
-from generator.registry import attachments, layers, oci, referrers
+from generator.registry import attachments, layers, oci, origin, referrers, restaging, tags
 from generator.registry.built import Built
 from generator.registry.client import Client, side_by_side
 from generator.registry.compression import Compression
@@ -18,22 +19,27 @@ from generator.smoke import evidence
 
 
 class Stager:
-    def __init__(self, engine: Engine, client: Client, compression: Compression) -> None:
+    def __init__(self, engine: Engine, client: Client, compression: Compression, matrix: Path) -> None:
         self._engine = engine
         self._client = client
         self._compression = compression
+        self._matrix = origin.matrix_id(matrix)
         self._neighbours: dict[str, StoredImage | None] = {}
 
-    def stage(self, built: Built) -> StoredImage:
-        """An image with the same layers and run-time config keeps the digest that it has, whoever built it."""
+    def stage(self, built: Built, *, promoting: bool = False) -> StoredImage:
+        """An image with the same layers and run-time config keeps the digest that it has, whoever built it.
+
+        With `promoting`, one that already has its tag needs no protection from `prune`.
+        """
         tagged = read_if_intact(self._client, built.image.id)
-        if tagged and self._serves(tagged, built):
-            return tagged
-        neighbours = self._read_neighbours(built.info.arch)
-        staged = next((image for image in neighbours if self._serves(image, built)), None)
+        neighbours = self._read_neighbours(built)
+        staged = next((image for image in (tagged, *neighbours) if image and self._serves(image, built)), None)
         if staged is None:
             with progress.step(f"Pushing {built.image.id}"):
                 staged = self._push(built, neighbours)
+        elif not (promoting and staged is tagged):
+            restaging.note(self._client, staged.digest)
+        origin.claim(self._client, staged, self._matrix)
         # Another compression is another digest of the same image, and must not shed a failure.
         for twin in neighbours:
             if twin.key == built.key and twin.digest != staged.digest:
@@ -47,12 +53,14 @@ class Stager:
             and attachments.read(self._client, image).has_sbom
         )
 
-    def _read_neighbours(self, arch: str) -> list[StoredImage]:
-        """The repository's images that can be found: tagged, or with attachments under a fallback tag."""
+    def _read_neighbours(self, built: Built) -> list[StoredImage]:
+        """The images that can be found: tagged, this entry's earlier builds, or under a fallback tag."""
         names = self._client.tags()
-        targets = [name for name in names if name.endswith(f"-{arch}")]
+        targets = [name for name in names if name.endswith(f"-{built.info.arch}")]
+        earlier = side_by_side(self._client.manifest, tags.pinned_of(names, built.image.tag))
+        targets += [child.digest for index in earlier if index for child in index.children]
         targets += filter(None, (referrers.subject_of(name) for name in names if "." not in name))
-        unread = [target for target in targets if target not in self._neighbours]
+        unread = [target for target in dict.fromkeys(targets) if target not in self._neighbours]
         self._neighbours |= zip(
             unread, side_by_side(lambda one: read_if_intact(self._client, one), unread), strict=True
         )
@@ -69,9 +77,11 @@ class Stager:
         manifest = Manifest.make(config, [blobs[diff_id] for diff_id in info.diff_ids], {labels.ID: built.image.id})
         client.put_manifest(manifest)
         image = staged_image(client, manifest.digest)
-        if not attachments.read(client, image).has_sbom:
+        if attachments.read(client, image).has_sbom:
+            restaging.note(client, image.digest)
+        else:
             sbom = make_sbom(image.id, image.digest, built.lock, saved.dpkg_status, saved.os_release)
-            attachments.attach(client, image, attachments.SBOM, oci.canonical(sbom), {})
+            attachments.attach(client, image, attachments.SBOM, oci.canonical(sbom), origin.annotations(self._matrix))
         return image
 
 
@@ -85,6 +95,8 @@ def stage_evidence(texts: Sequence[str]) -> Outcome:
     references = staged_references(texts)
     with Client(references[0].repository, "pull,push") as client:
         images = [staged_image(client, reference.target) for reference in references]
+        for image in images:
+            restaging.note(client, image.digest)
         outcome = Outcome([with_evidence(client, image) for image in images], uploaded=client.uploaded)
     for reference, image in zip(references, images, strict=True):
         if evidence.load(image.key) is None:

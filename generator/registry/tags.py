@@ -33,6 +33,11 @@ def pinned_today(tag: str, digest: str) -> str:
     return f"{tag}-{datetime.now(UTC):%Y%m%d}-{_prefix(digest)}"
 
 
+def pinned_of(names: Iterable[str], tag: str) -> list[str]:
+    """Those of `names` that have the form of a pinned tag of the full tag."""
+    return [name for name in names if (found := _PINNED.fullmatch(name)) and found[1] == tag]
+
+
 def is_pinned(name: str, tag: str, digest: str) -> bool:
     found = _PINNED.fullmatch(name)
     return found is not None and (found[1], found[3]) == (tag, _prefix(digest))

@@ -42,11 +42,11 @@ def layer(size=100):
 class Workshop:
     """Entries `cpu` (two architectures) and `gpu`, with the locks of shipped images under names of their own."""
 
-    def __init__(self, folder, engine):
+    def __init__(self, folder, engine, name=None):
         self.engine = engine
         self.path = folder / "images.yaml"
         self.loaded = []
-        name = f"t{secrets.token_hex(4)}"
+        self.name = name = name or f"t{secrets.token_hex(4)}"
         entries = [
             {"framework": "onnxruntime", "cuda": "none", "arch": ["amd64", "arm64"], "name": f"{name}c"},
             {"framework": "pytorch", "name": f"{name}g"},
