@@ -78,8 +78,8 @@ programs: env
 
 # A package that brings a service, itself or through what it needs, is unpacked and never installed.
 test-programs: programs tools
-	@scripts/install.sh gcc=gcc g++=g++ openssl=openssl ssh=openssh-client git=git skopeo=skopeo ip=iproute2
-	@scripts/unpack.sh .tools chromium=chromium:usr/lib/chromium/chromium
+	@scripts/install.sh gcc=gcc g++=g++ openssl=openssl ssh=openssh-client git=git ip=iproute2
+	@scripts/unpack.sh .tools skopeo=skopeo chromium=chromium:usr/lib/chromium/chromium
 
 tools: .tools/.installed
 

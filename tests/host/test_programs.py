@@ -14,7 +14,7 @@ from tests.conftest import ROOT
 
 #: None of them starts a service or registers an emulator, by itself or through what it depends on.
 QUIET = {"python3-venv", "mmdebstrap", "debian-archive-keyring", "uidmap", "iproute2"}
-QUIET |= {"gcc", "g++", "openssl", "openssh-client", "git", "skopeo"}
+QUIET |= {"gcc", "g++", "openssl", "openssh-client", "git"}
 
 needs_apt = pytest.mark.skipif(not shutil.which("apt-get"), reason="needs apt")
 

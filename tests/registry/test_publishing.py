@@ -37,7 +37,7 @@ def test_other_tools_accept_both_architectures(workshop, repository, tmp_path, c
     assert publish(workshop, repository, workshop.cpu, workshop.arm, compression=compression).findings == []
     reference = f"{repository}:{workshop.cpu.name}"
     copy = ["skopeo", "copy", "--all", "--src-tls-verify=false", f"docker://{reference}", f"oci:{tmp_path}/copy"]
-    subprocess.run(copy, check=True)
+    subprocess.run([*copy, "--insecure-policy"], check=True)  # An unpacked skopeo has no policy in /etc.
     for arch, info in built.items():
         config = subprocess.check_output(["crane", "config", f"--platform=linux/{arch}", reference])
         assert json.loads(config)["rootfs"]["diff_ids"] == list(info.diff_ids)
