@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
-from generator import labels
+from generator.building.folders import orphaned_locks
 from generator.building.platforms import can_run
+from generator.building.source import is_current
 from generator.engine import Engine, ImageInfo, images
 from generator.errors import InputError, MachineError
+from generator.locking.lock import stack_checksum
 from generator.progress import say, step
 from generator.project import LOCAL_REPOSITORY, Image, Project
 
@@ -20,17 +23,15 @@ class Subject:
     reference: str
     #: None for an image of the matrix that has not been built.
     image: ImageInfo | None
+    #: The entry that it stands for, and that entry's project. None for any other image.
     entry: Image | None = None
+    project: Project | None = None
 
-    @property
-    def unready(self) -> str | None:
-        """Why it must be built before it can be tested."""
-        if not self.image:
-            return f"{self.reference} has not been built."
-        built_for = (self.image.labels.get(labels.GPUS, ""), self.image.labels.get(labels.CPU))
-        if self.entry and built_for != (",".join(self.entry.spec.gpus), self.entry.cpu):
-            return f"{self.reference} was built before its entry's `gpus` or `cpu` changed."
-        return None
+    def is_stale(self) -> bool:
+        """Whether it was built from something else than its entry now describes."""
+        if not (self.project and self.entry and self.image):
+            return False
+        return not is_current(self.project, self.entry, self.image)
 
 
 def select(engine: Engine, names: Sequence[str], matrix: Path) -> list[Subject]:
@@ -38,22 +39,54 @@ def select(engine: Engine, names: Sequence[str], matrix: Path) -> list[Subject]:
     if not names:
         return _runnable(engine, Project.load(matrix))
     is_image = {name: bool(re.search("[:/@]", name)) for name in names}
-    project = Project.load(matrix) if matrix.exists() and not all(is_image.values()) else None
+    may_be_entry = [name for name in names if not is_image[name] or name.startswith(f"{LOCAL_REPOSITORY}:")]
+    project = Project.load(matrix) if may_be_entry and matrix.exists() else None
     subjects = []
     for name in names:
-        if is_image[name]:
+        if project and (entries := _matching(project, name)):
+            subjects += [_of_entry(engine, project, entry) for entry in entries]
+        elif is_image[name]:
             subjects.append(Subject(name, _fetched(engine, name)))
-        elif not (project and project.matching(name)) and (image := _local(engine, name)):
+        elif image := _local(engine, name):
             subjects.append(Subject(name, image))
         elif project:
-            subjects += [
-                Subject(each.reference, _local(engine, each.reference), each) for each in project.select([name])
-            ]
+            project.select([name])  # Raises, and suggests a name.
         else:
             raise InputError(
                 f"There is no {matrix}, and the engine has no image {name!r}.", "To pull an image, give its tag too."
             )
     return list({subject.reference: subject for subject in subjects}.values())
+
+
+def _matching(project: Project, name: str) -> list[Image]:
+    """The entries that `name` stands for, or stood for until they were edited."""
+    former = _before_edits(project)
+    found = {*project.matching(name), *replace(project, images=tuple(former.values())).matching(name)}
+    return [entry for entry in project.images if entry in found or former.get(entry) in found]
+
+
+def _before_edits(project: Project) -> dict[Image, Image]:
+    """The entries whose lock, and so whose id, an edit has voided: each as it was, by the lock that is left over."""
+    left_over = orphaned_locks(project)
+    former: dict[Image, Image] = {}
+    for same_axes in (True, False):  # An entry whose axes are unchanged has the first claim.
+        for entry, (folder, lock) in product(project.images, list(left_over.items())):
+            if entry.lock or entry in former or folder not in left_over or lock.framework != entry.spec.framework:
+                continue
+            earlier = Image(entry.spec, lock)
+            if earlier.id == folder and same_axes == (lock.stack == stack_checksum(entry.spec)):
+                former[entry] = earlier
+                del left_over[folder]
+    return former
+
+
+def _of_entry(engine: Engine, project: Project, entry: Image) -> Subject:
+    if image := _local(engine, entry.reference):
+        return Subject(entry.reference, image, entry, project)
+    earlier = None if entry.lock else _before_edits(project).get(entry)
+    if earlier and (image := _local(engine, earlier.reference)):
+        return Subject(earlier.reference, image, entry, project)
+    return Subject(entry.reference, None, entry, project)
 
 
 def _runnable(engine: Engine, project: Project) -> list[Subject]:
@@ -63,11 +96,7 @@ def _runnable(engine: Engine, project: Project) -> list[Subject]:
         raise MachineError(f"This engine can run no image of {project.matrix.path}.", "`list` shows their platforms.")
     for arch in left_out:
         say(f"Leaving out the {arch} images, which this engine cannot run.")
-    return [
-        Subject(image.reference, _local(engine, image.reference), image)
-        for image in project.images
-        if image.spec.arch not in left_out
-    ]
+    return [_of_entry(engine, project, image) for image in project.images if image.spec.arch not in left_out]
 
 
 def _local(engine: Engine, name: str) -> ImageInfo | None:

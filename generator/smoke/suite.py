@@ -40,9 +40,13 @@ def run_tests(
 def _check(engine: Engine, subject: Subject, options: Options) -> Result:
     from generator.smoke.image import check_image  # --host does without audit and what it depends on.
 
-    if subject.unready or not subject.image:
-        return _untested(subject, str(subject.unready), "not-built", "Run `build`.")
+    if not subject.image:
+        return _untested(subject, f"{subject.reference} has not been built.", "not-built", "Run `build`.")
     try:
+        if subject.is_stale():
+            return _untested(
+                subject, f"{subject.reference} no longer matches its entry.", "stale-image", "Run `build`."
+            )
         return check_image(engine, subject.reference, subject.image, options)
     except MachineError:
         raise
@@ -51,5 +55,6 @@ def _check(engine: Engine, subject: Subject, options: Options) -> Result:
 
 
 def _untested(subject: Subject, reason: str, code: str, remedy: str) -> Result:
+    """No level has run, so the image's evidence stays as it is."""
     levels = dict.fromkeys(LEVELS, not_run(reason))
     return Result(subject.reference, levels | {"static": not_run(reason, code, remedy)})
