@@ -54,6 +54,8 @@ class SmokeReport:
     levels: Mapping[str, Literal["passed", "failed", "not-run", "not-applicable"]]
     #: Most severe first.
     findings: list[Finding]
+    #: The levels that passed although no convolution ran in them.
+    without_convolution: tuple[str, ...] = ()
 
 
 def load_matrix(path: str | os.PathLike[str] = "images.yaml", *, select: str | Iterable[str] = ()) -> list[MatrixImage]:
@@ -119,7 +121,7 @@ def run_tests(
     `images` are references or selections from `matrix`; none means all of it that the engine can run. With `host`
     they are frameworks, probed in this Python. `timeout` is a level's deadline in seconds.
     """
-    from generator.smoke import model, suite
+    from generator.smoke import evidence, model, suite
 
     _text_or_none(cpu=cpu)
     options = model.Options(gpu=require_gpu, cpu=cpu, timeout=model.Options.timeout if timeout is None else timeout)
@@ -128,6 +130,7 @@ def run_tests(
             image=result.image,
             levels={name: level.status for name, level in result.levels.items()},
             findings=by_severity(result.findings),
+            without_convolution=tuple(evidence.without_convolution(result.levels)),
         )
         for result in suite.run_tests(_texts("images", images), options, matrix=Path(matrix), host=host)
     ]

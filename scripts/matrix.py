@@ -34,7 +34,8 @@ def prove(engine: Engine, image: Image) -> tuple[bool, list[str]]:
     slower = ["--timeout", EMULATED_TIMEOUT] if image.spec.arch != engine.facts.arch else []
     result = generator("test", image.id, "--json", *slower)
     (REPORTS / f"{image.id}.json").write_text(result.stdout)
-    levels = next(iter(json.loads(result.stdout).get("results", ())), {}).get("levels", {})
+    report = next(iter(json.loads(result.stdout).get("results", ())), {})
+    levels = report.get("levels", {}) | dict.fromkeys(report.get("without_convolution", ()), "passed in part")
     built = images.inspect(engine, image.reference)
     size = f"{built.size / 1e9:.1f}" if built else "-"
     return result.returncode == 0, [size, *(levels.get(level, "not-run").replace("-", " ") for level in LEVELS)]

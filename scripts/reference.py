@@ -39,6 +39,7 @@ _SHOWN_BY = {
     "generator/registry/tagging": "publish promote",
     "generator/registry/verification": "verify",
     "generator/registry/": "publish promote verify",
+    "generator/smoke/evidence": "test publish promote verify",
     "generator/smoke/": "test",
     **{f"generator/cli/{name}.py": name for name in COMMANDS},
 }

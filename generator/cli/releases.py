@@ -40,7 +40,8 @@ def policy(allow_untested_gpu: bool, dry_run: bool, sign: bool, key: str | None)
 
 
 def test_status(row: Row) -> str:
-    levels = ", ".join(f"{level} {status}" for level, status in row.levels.items())
+    statuses = {**row.levels, **dict.fromkeys(row.without_convolution, "passed in part (no convolution)")}
+    levels = ", ".join(f"{level} {status}" for level, status in statuses.items())
     return levels + (" (NOT TESTED ON A GPU)" if row.gpu_untested and row.levels["gpu"] != "failed" else "")
 
 

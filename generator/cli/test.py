@@ -59,10 +59,11 @@ def _show(result: Result) -> None:
     output.show(result.image)
     kept = result.evidence.statuses if result.evidence else {}
     for name, level in result.levels.items():
-        notes = [level.reason or _summary(level)]
+        status = "passed in part" if level.passed_without_convolution else level.status.replace("-", " ")
+        notes = [_summary(level) if level.ran else level.reason]
         if kept.get(name, level.status) != level.status:
             notes.append(f"[evidence: {kept[name]}]")
-        output.show(f"  {name:8} {level.status.replace('-', ' '):15} {' '.join(filter(None, notes))}".rstrip())
+        output.show(f"  {name:8} {status:15} {' '.join(filter(None, notes))}".rstrip())
     printed = set()
     for finding in by_severity(result.findings):
         output.show_findings([finding])
@@ -79,4 +80,6 @@ def _summary(level: LevelResult) -> str:
     names = {"driver": "driver", "cuda": "CUDA", "cudnn": "cuDNN"}
     parts += [f"{title} {facts[name]}" for name, title in names.items() if facts.get(name)]
     skipped = "".join(f"; {check} not run ({reason})" for check, reason in facts.get("not_run", {}).items())
+    if level.passed_without_convolution and "convolution" not in facts["not_run"]:
+        skipped += "; convolution not run"
     return ", ".join(map(str, filter(None, parts))) + skipped

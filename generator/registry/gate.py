@@ -1,7 +1,7 @@
 """Decides from evidence whether an image may have tags."""
 
 from generator.findings import Finding
-from generator.smoke.evidence import Evidence
+from generator.smoke.evidence import Evidence, convolution_findings
 
 
 def gpu_untested(cuda: bool, evidence: Evidence | None) -> bool:
@@ -31,4 +31,4 @@ def judge(image: str, evidence: Evidence | None, *, cuda: bool, allow_untested_g
         remedy += "." if allow_untested_gpu else ", or pass --allow-untested-gpu."
         message = f"{image} is not tested on a GPU."
         findings.append(Finding("gpu-untested", "warning" if allow_untested_gpu else "error", message, remedy, details))
-    return findings
+    return findings + convolution_findings(image, evidence.levels)

@@ -8,7 +8,7 @@ from generator.findings import Finding, by_severity
 from generator.registry import gate
 from generator.registry.names import Repository
 from generator.registry.stored import StoredImage, has_cuda
-from generator.smoke.evidence import LEVELS, Evidence
+from generator.smoke.evidence import LEVELS, Evidence, without_convolution
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ class Row:
         return self.evidence.statuses if self.evidence else dict.fromkeys(LEVELS, "not-run")
 
     @property
+    def without_convolution(self) -> list[str]:
+        return without_convolution(self.evidence.levels) if self.evidence else []
+
+    @property
     def gpu_untested(self) -> bool:
         return gate.gpu_untested(self.cuda, self.evidence)
 
@@ -40,6 +44,7 @@ class Row:
             "reference": self.reference,
             "tags": list(self.tags),
             "levels": self.levels,
+            "without_convolution": self.without_convolution,
             "gpu_untested": self.gpu_untested,
         }
 

@@ -18,6 +18,8 @@ SCHEMA = 1
 LEVELS = ("static", "cpu", "old-cpu", "gpu")
 Status = Literal["passed", "failed", "not-run", "not-applicable"]
 
+#: The checks of a probe that compute a convolution and compare it with the reference.
+_CONVOLUTIONS = ("forward float32", "forward float16", "Nx convolution through EXLA")
 #: The OCI run-time config and Docker's additions to it. Engines add further fields, which differ by version.
 _CONFIG = ("User", "Env", "Entrypoint", "Cmd", "WorkingDir", "Labels", "StopSignal", "Shell", "OnBuild")
 _CONFIG_SETS = ("ExposedPorts", "Volumes")
@@ -35,7 +37,7 @@ def evidence_key(diff_ids: Sequence[str], config: Mapping[str, Any]) -> str:
 @dataclass(frozen=True)
 class LevelResult:
     status: Status
-    #: Why it did not run or does not apply.
+    #: Why it did not run, does not apply, or passed without a convolution.
     reason: str = ""
     findings: tuple[Finding, ...] = ()
     #: What the probe measured: device, driver, versions, paths, times.
@@ -46,6 +48,17 @@ class LevelResult:
     @property
     def ran(self) -> bool:
         return self.status in ("passed", "failed")
+
+    @property
+    def convolved(self) -> bool:
+        """A convolution ran, with the right result."""
+        checks = self.facts.get("checks")
+        return isinstance(checks, list) and any(name in checks for name in _CONVOLUTIONS)
+
+    @property
+    def passed_without_convolution(self) -> bool:
+        """Its probe passed on its other checks alone."""
+        return self.status == "passed" and "checks" in self.facts and not self.convolved
 
     def describe(self) -> str:
         """Its findings as text, each with what the probe printed."""
@@ -74,6 +87,20 @@ class LevelResult:
         return cls(
             data["status"], str(data["reason"]), findings, dict(data["facts"]), float(data["seconds"]), str(data["at"])
         )
+
+
+def without_convolution(levels: Mapping[str, LevelResult]) -> list[str]:
+    """The levels whose probe passed on its other checks alone."""
+    return [name for name in LEVELS if name in levels and levels[name].passed_without_convolution]
+
+
+def convolution_findings(image: str, levels: Mapping[str, LevelResult]) -> list[Finding]:
+    """A warning if probes have passed, and yet no level has run a convolution."""
+    names = without_convolution(levels)
+    if not names or any(level.convolved for level in levels.values()):
+        return []
+    message = f"No convolution has run in {image}: {' and '.join(names)} passed on other checks alone."
+    return [Finding("no-convolution", "warning", message, "Test it on a GPU.", {"image": image, "level": names[0]})]
 
 
 def _finding(code: str, severity: Severity, message: str, remedy: str, **details: Any) -> Finding:

@@ -26,6 +26,8 @@ def junit_xml(results: Sequence[Result]) -> str:
 
 
 def _fill(case: Element, level: LevelResult) -> None:
+    if level.passed_without_convolution:
+        SubElement(SubElement(case, "properties"), "property", name="without_convolution", value=level.reason)
     errors = [finding for finding in level.findings if finding.severity == "error"]
     if errors:
         tag = "failure" if level.status == "failed" else "error"

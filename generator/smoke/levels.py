@@ -57,6 +57,8 @@ class Prober:
             return result
         ladder = cpu_ladder(self.target.arch)
         first = bisect_left(ladder, True, key=lambda cpu: self._emulate(cpu).status == "passed")
+        if undecided := [each for each in self._emulated.values() if not each.ran and each.findings]:
+            return replace(result, findings=(*result.findings, *undecided[0].findings))
         if first == len(ladder):
             found = Finding("oldest-cpu", "warning", f"No emulated CPU passes, up to {ladder[-1].name}.")
         else:
@@ -85,6 +87,6 @@ class Prober:
                 result = judge(self.target.run(job))
         except CannotRun as error:
             return not_run(error.message, code_if_not_run, error.remedy)
-        if result.status == "not-run" and job.gpu and self.options.gpu:
+        if result.status == "not-run" and job.gpu and self.options.gpu and not result.findings:
             return not_run(result.reason, "cannot-probe")
         return result

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from generator.findings import Finding, by_severity, has_error
-from generator.smoke.evidence import Evidence, LevelResult
+from generator.smoke.evidence import Evidence, LevelResult, convolution_findings, without_convolution
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,12 @@ class Result:
 
     @property
     def findings(self) -> list[Finding]:
-        return [
+        of_levels = [
             replace(finding, details={**finding.details, "image": self.image, "level": name})
             for name, level in self.levels.items()
             for finding in level.findings
         ]
+        return of_levels + convolution_findings(self.image, self.evidence.levels if self.evidence else self.levels)
 
     @property
     def ok(self) -> bool:
@@ -48,12 +49,18 @@ class Result:
         return {
             "image": self.image,
             "levels": {name: level.status for name, level in self.levels.items()},
+            "without_convolution": without_convolution(self.levels),
             "details": {
                 name: {"reason": level.reason, "seconds": round(level.seconds, 2), "facts": dict(level.facts)}
                 for name, level in self.levels.items()
             },
             "measured": dict(self.measured),
-            "evidence": self.evidence and {"key": self.evidence.key, "levels": self.evidence.statuses},
+            "evidence": self.evidence
+            and {
+                "key": self.evidence.key,
+                "levels": self.evidence.statuses,
+                "without_convolution": without_convolution(self.evidence.levels),
+            },
         }
 
 

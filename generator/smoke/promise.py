@@ -32,5 +32,7 @@ def counted(result: LevelResult, promised: Cpu, earlier: Evidence | None, also: 
     if cpu.name == promised.name:
         return result
     if cpus.get(promised.name) == "passed" and earlier and earlier.statuses["old-cpu"] == "failed":
-        return LevelResult("passed", facts={"cpu": promised.name})
+        # Every emulated CPU runs the same probe, so one that passed has made the same checks.
+        checks = {"checks": result.facts["checks"]} if result.status == "passed" and "checks" in result.facts else {}
+        return LevelResult("passed", result.reason, facts={"cpu": promised.name, **checks})
     return not_run(f"It ran on {cpu.name}, not on {promised.name}.")

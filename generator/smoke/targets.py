@@ -77,7 +77,7 @@ class _Payload:
             files[f"{folder}/root/proc/cpuinfo"] = arm64_cpuinfo()
             added["QEMU_LD_PREFIX"] = f"{folder}/root"
         script = f"{folder}/{job.framework}_probe.py"
-        return cls(files, added, [f"{folder}/launch.py", script, "gpu" if job.gpu else "cpu"], extras.network)
+        return cls(files, added, ["-S", f"{folder}/launch.py", script, "gpu" if job.gpu else "cpu"], extras.network)
 
 
 @dataclass(frozen=True)

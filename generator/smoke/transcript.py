@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from generator.smoke.starvation import Sample
+
 _MARKER = "@probe "
 
 
@@ -19,6 +21,7 @@ class Transcript:
     facts: dict[str, Any] = field(default_factory=dict)
     #: Code and message.
     failure: tuple[str, str] | None = None
+    samples: list[Sample] = field(default_factory=list)
 
     @classmethod
     def read(cls, stdout: str) -> "Transcript":
@@ -50,3 +53,5 @@ class Transcript:
                 self.facts |= facts
             case {"failed": {"code": str(code), "message": str(message)}}:
                 self.failure = code, message
+            case {"sample": {"seconds": int() | float() as at, "cpu_seconds": int() | float() as used, **rest}}:
+                self.samples.append(Sample(at, used, rest.get("runnable") is True))

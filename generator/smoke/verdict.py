@@ -2,10 +2,12 @@
 
 import re
 import signal
+from dataclasses import replace
 
 from generator.engine import RunResult
 from generator.findings import Finding
 from generator.smoke.evidence import LevelResult
+from generator.smoke.starvation import Usage
 from generator.smoke.transcript import Transcript
 
 _TAIL_CHARACTERS = 8000
@@ -39,13 +41,38 @@ def judge(run: RunResult) -> LevelResult:
     told = Transcript.read(run.stdout)
     skipped = {check: reason for check, reason in told.not_run.items() if check}
     facts = told.facts | {"checks": told.passed, "not_run": skipped}
+    if reason := _starved(run, told):
+        finding = Finding(
+            "cannot-probe", "error", reason, "Test again when the machine is less busy, or raise --timeout."
+        )
+        return LevelResult("not-run", reason, (finding,), facts, run.seconds)
     if fault := _fault(run, told):
         code, message = fault
         finding = Finding(code, "error", message.rstrip(". \n") + ".", _REMEDIES.get(code, ""), {"output": _tail(run)})
         return LevelResult("failed", findings=(finding,), facts=facts, seconds=run.seconds)
     if None in told.not_run:
         return LevelResult("not-run", told.not_run[None], facts=facts, seconds=run.seconds)
-    return LevelResult("passed", facts=facts, seconds=run.seconds)
+    level = LevelResult("passed", facts=facts, seconds=run.seconds)
+    if level.convolved:
+        return level
+    why = skipped.get("convolution") or next(iter(skipped.values()), "The probe has none")
+    return replace(level, reason=f"No convolution ran: {why.rstrip('.')}.")
+
+
+def _starved(run: RunResult, told: Transcript) -> str | None:
+    """Why a missed deadline says nothing about the image, if that is so."""
+    if run.status is not None or told.failure:
+        return None
+    if not told.samples:
+        unstarted = f"The probe had not started after {run.seconds:.0f} s, as happens when it is starved of CPU."
+        return None if told.started else unstarted
+    usage = Usage.of(told.samples, run.seconds)
+    if not usage.starved:
+        return None
+    return (
+        f"The probe was starved of CPU: in {run.seconds:.0f} s it ran for {usage.cpu_seconds:.1f} s, "
+        f"and waited {usage.waited_seconds:.1f} s for a CPU."
+    )
 
 
 def _fault(run: RunResult, told: Transcript) -> tuple[str, str] | None:

@@ -21,6 +21,7 @@ then a JSON object with one of these members:
     facts     measurements, to be merged with the earlier ones
     failed    {code, message}
     finished  true: all that is left is to exit with status 0
+    sample    {seconds, cpu_seconds, runnable}: how the probe is scheduled; only launch.py sends it
 """
 
 from __future__ import annotations

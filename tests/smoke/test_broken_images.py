@@ -74,11 +74,11 @@ def test_faults(prober, image_with, macro, code, said):
 def test_a_hang_at_the_first_convolution_is_killed(prober, image_with, engine):
     reference = image_with("HANG")
     for deadline in (4, 16, 64, PATIENCE):  # On a busy machine, a short one ends before the convolution begins.
-        code, message = fault_of(prober(reference, timeout=deadline).cpu())
-        assert code == "hang", message
-        if "`forward float32`" in message:
+        level = prober(reference, timeout=deadline).cpu()
+        if "`forward float32`" in level.describe():
             break
-    assert "`forward float32`" in message
+    code, message = fault_of(level)
+    assert (code, "`forward float32`" in message) == ("hang", True), message
     assert not engine.api.containers(all=True, filters={"ancestor": reference})
 
 

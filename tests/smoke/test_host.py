@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.conftest import ROOT
+from tests.waiting import PATIENCE
 
 CPU_ONLY_JAX = """
 import types
@@ -55,8 +56,9 @@ def test_gpu_faults(on_host, fault, code):
 
 
 def test_a_hidden_gpu_is_not_run_and_an_error_when_asked_for(on_host):
-    assert outcome(on_host("cuda", "--json", FAKE_FAULT="no-device")) == (0, "not-run", [])
-    assert outcome(on_host("cuda", "--json", "--gpu", FAKE_FAULT="no-device")) == (3, "not-run", ["gpu-not-exposed"])
+    assert outcome(on_host("cuda", "--json", FAKE_FAULT="no-device")) == (0, "not-run", ["no-convolution"])
+    asked = on_host("cuda", "--json", "--gpu", FAKE_FAULT="no-device")
+    assert outcome(asked) == (3, "not-run", ["gpu-not-exposed", "no-convolution"])
 
 
 def test_cudnn_without_a_part_fails_even_with_no_gpu(on_host, fake_nvidia, tmp_path):
@@ -90,7 +92,10 @@ def test_junit_holds_a_case_per_level_and_text_stays_text(on_host, tmp_path):
 
 def test_a_hang_is_ended_with_all_that_it_started(on_host, tmp_path):
     (tmp_path / "torch.py").write_text("import fcntl, time; fcntl.flock(held := open('lock', 'w'), 2); time.sleep(999)")
-    process = on_host("pytorch", "--timeout", 3, FAKE_FAULT="no-device")
+    for deadline in (3, 12, 48, PATIENCE):  # On a busy machine, a short one ends before the sleep begins.
+        process = on_host("pytorch", "--timeout", deadline, FAKE_FAULT="no-device")
+        if "starved of CPU" not in process.stdout:
+            break
     assert (process.returncode, "[hang]" in process.stdout) == (1, True)
     subprocess.run(["flock", "--wait", "30", tmp_path / "lock", "true"], check=True)
 
