@@ -95,9 +95,9 @@ def without_convolution(levels: Mapping[str, LevelResult]) -> list[str]:
 
 
 def convolution_findings(image: str, levels: Mapping[str, LevelResult]) -> list[Finding]:
-    """A warning if probes have passed, and yet no level has run a convolution."""
+    """A warning if no level has run a convolution, and yet nothing has failed."""
     names = without_convolution(levels)
-    if not names or any(level.convolved for level in levels.values()):
+    if not names or any(level.convolved or level.status == "failed" for level in levels.values()):
         return []
     message = f"No convolution has run in {image}: {' and '.join(names)} passed on other checks alone."
     return [Finding("no-convolution", "warning", message, "Test it on a GPU.", {"image": image, "level": names[0]})]
