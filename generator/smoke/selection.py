@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
-from generator.building.folders import orphaned_locks
 from generator.building.platforms import can_run
-from generator.building.source import is_current
 from generator.engine import Engine, ImageInfo, images
 from generator.errors import InputError, MachineError
 from generator.locking.lock import stack_checksum
@@ -29,6 +27,8 @@ class Subject:
 
     def is_stale(self) -> bool:
         """Whether it was built from something else than its entry now describes."""
+        from generator.building.source import is_current  # --host does without the renderer and what it depends on.
+
         if not (self.project and self.entry and self.image):
             return False
         return not is_current(self.project, self.entry, self.image)
@@ -67,6 +67,8 @@ def _matching(project: Project, name: str) -> list[Image]:
 
 def _before_edits(project: Project) -> dict[Image, Image]:
     """The entries whose lock, and so whose id, an edit has voided: each as it was, by the lock that is left over."""
+    from generator.building.folders import orphaned_locks  # As in `is_stale`.
+
     left_over = orphaned_locks(project)
     former: dict[Image, Image] = {}
     for same_axes in (True, False):  # An entry whose axes are unchanged has the first claim.
