@@ -1,0 +1,145 @@
+# pytorch-2.10.0-cuda12.8-cudnn9.10-py3.12-amd64
+# Generated from the matrix and lock.json. To change it, edit the matrix and run `render`.
+
+ARG BASE=debian:12-slim
+
+FROM ${BASE} AS base
+LABEL gpu-images.made=stage
+
+# COPY gives its target folder the time of day, and so a new digest. A whole tree, copied to /, keeps its times.
+FROM base AS helper
+COPY image-layer /tree/usr/local/sbin/
+RUN find /tree -exec touch -d 2000-01-01T00:00Z {} +
+
+FROM base AS system
+COPY --from=helper /tree /
+# `lock --system` moves this day, so that the security fixes since then are taken in.
+ARG REFRESHED=2026-12-25
+RUN image-layer apt --upgrade ca-certificates libnss-wrapper tini
+
+# The installers. Of this stage only uv and /opt/python reach the image.
+FROM system AS installers
+RUN image-layer apt python3-pip
+COPY installers.txt /tmp/
+RUN image-layer run python3 -m pip install --quiet --no-compile --target /opt/installers \
+    --no-deps --only-binary :all: --require-hashes -r /tmp/installers.txt
+COPY install-conda /usr/local/sbin/
+
+FROM installers AS python
+COPY conda.txt /tmp/
+RUN image-layer run sh -c 'install-conda /tmp/conda.txt /opt/python && cp /opt/installers/bin/uv /opt/python/bin/' \
+    && image-layer run sh -c 'mkdir -p /tree/opt && mv /opt/python /tree/opt/'
+
+FROM system
+COPY --from=python /tree /
+ENV PATH=/opt/python/bin:/opt/user/bin:/usr/local/cuda/bin:/usr/local/nvidia/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+
+# CUDA runtime
+RUN image-layer wheels \
+    'nvidia-cuda-nvrtc-cu12==12.8.93 --hash=sha256:a7756528852ef889772a84c6cd89d41dfa74667e24cca16bb31f8f061e3e9994' \
+    'nvidia-cuda-runtime-cu12==12.8.90 --hash=sha256:adade8dcbd0edf427b7204d480d6066d33902cab2a4707dcfc48a2d0fd44ab90' \
+    'nvidia-nvjitlink-cu12==12.8.93 --hash=sha256:81ff63371a7ebd6e6451970684f916be2eab07321b73c9d244dc2b4da7f73b88'
+
+# cuBLAS
+RUN image-layer wheels \
+    'nvidia-cublas-cu12==12.8.4.1 --hash=sha256:8ac4e771d5a348c551b2a426eda6193c19aa630236b418086020df5ba9667142'
+
+# cuFFT
+RUN image-layer wheels \
+    'nvidia-cufft-cu12==11.3.3.83 --hash=sha256:4d2dd21ec0b88cf61b62e6b43564355e5222e4a3fb394cac0db101f2dd0d4f74'
+
+# cuDNN
+RUN image-layer wheels \
+    'nvidia-cudnn-cu12==9.10.2.21 --hash=sha256:949452be657fa16687d0930933f032835951ef0892b37d2d53824d1a84dc97a8'
+
+# cuSPARSE and cuSOLVER
+RUN image-layer wheels \
+    'nvidia-cusolver-cu12==11.7.3.90 --hash=sha256:4376c11ad263152bd50ea295c05370360776f8c3427b30991df774f9fb26c450' \
+    'nvidia-cusparse-cu12==12.5.8.93 --hash=sha256:1ec05d76bbbd8b61b06a80e1eaf8cf4959c3d4ce8e711b65ebd0443bb0ebb13b'
+
+# NCCL
+RUN image-layer wheels \
+    'nvidia-nccl-cu12==2.27.5 --hash=sha256:ad730cf15cb5d25fe849c6e6ca9eb5b76db16a80f13f425ac68d8e2e55624457'
+
+# NVSHMEM and CUPTI
+RUN image-layer wheels \
+    'nvidia-cuda-cupti-cu12==12.8.90 --hash=sha256:ea0cb07ebda26bb9b29ba82cda34849e73c166c18162d3913575b0c9db9a6182' \
+    'nvidia-nvshmem-cu12==3.4.5 --hash=sha256:042f2500f24c021db8a06c5eec2539027d57460e1c1a762055a6554f72c369bd'
+
+# cuRAND
+RUN image-layer wheels \
+    'nvidia-curand-cu12==10.3.9.90 --hash=sha256:b32331d4f4df5d6eefa0554c565b626c7216f87a06a4f56fab27c3b68a830ec9'
+
+# cuSPARSELt
+RUN image-layer wheels \
+    'nvidia-cusparselt-cu12==0.7.1 --hash=sha256:f1bb701d6b930d5a7cea44c19ceb973311500847f81b634d802b7b539dc55623'
+
+RUN image-layer apt g++
+
+# torch
+RUN image-layer wheels \
+    'torch==2.10.0 --hash=sha256:98c01b8bb5e3240426dcde1446eed6f40c778091c8544767ef1168fc663a05a6'
+
+# triton
+RUN image-layer wheels \
+    'triton==3.6.0 --hash=sha256:74caf5e34b66d9f3a429af689c1c7128daba1d8208df60e81106b115c00d6fca' \
+    && image-layer run rm -rf /opt/python/lib/python3*/site-packages/triton/backends/nvidia/lib/cupti*
+
+# Python packages
+RUN image-layer wheels \
+    'cuda-bindings==12.9.4 --hash=sha256:fda147a344e8eaeca0c6ff113d2851ffca8f7dfc0a6c932374ee5c47caa649c8' \
+    'cuda-pathfinder==1.10.2 --hash=sha256:8852df4715c81592b3eda8aa51dc5c1303116507eda5f4e0250305628ae8c8af' \
+    'filelock==4.7.0 --hash=sha256:4683ff145006a0a568ae9ebcacedab5b7c36974ff1852beb8d24eb543b68769b' \
+    'fsspec==2026.9.0 --hash=sha256:8dd6e646e99ea382bd85f97a45e6b526a442d79423a7dc673f1e2756d05fcb5f' \
+    'jinja2==3.1.6 --hash=sha256:85ece4451f492d0c13c5dd7c13a64681a86afae63a5f347908daf103ce6d2f67' \
+    'markupsafe==3.0.4 --hash=sha256:8e124f974786f831d6043728e38296969d3579db8896fe004682f5758e613581' \
+    'mpmath==1.3.0 --hash=sha256:a0b2b9fe80bbcd81a6647ff13108738cfb482d481d826cc0e02f5b35e5c88d2c' \
+    'networkx==3.7 --hash=sha256:e3fd2c13a7814cee3746340d8d7f8598a67f16a58bf47fb7f8793fab6efca1b0' \
+    'numpy==2.5.5 --hash=sha256:704d819265e5d1064d932968e9ee85fff2103ccc78c05b878c06943ba27b8507' \
+    'nvidia-cufile-cu12==1.13.1.3 --hash=sha256:1d069003be650e131b21c932ec3d8969c1715379251f8d23a1860554b1cb24fc' \
+    'nvidia-nvtx-cu12==12.8.90 --hash=sha256:5b17e2001cc0d751a5bc2c6ec6d26ad95913324a4adb86788c944f8ce9ba441f' \
+    'pip==26.3.1 --hash=sha256:5a08f47025d7d2502ca1434017098ba9ad26ab253cbfde8065aa4accc0d22afb' \
+    'setuptools==84.2.1 --hash=sha256:ca140b45d5325a9478f880e351484f62fef15f336462e449ca0c03c873d589c2' \
+    'sympy==1.14.0 --hash=sha256:e091cc3e99d2141a0ba2847328f5479b05d94a6635cb96148ccb3f34671bd8f5' \
+    'typing-extensions==4.16.0 --hash=sha256:481caa481374e813c1b176ada14e97f1f67a4539ce9cfeb3f350d78d6370c2e8'
+
+# Any user can work here: with `--user`, files made in a mounted folder keep their owner.
+COPY entrypoint link-cuda /usr/local/bin/
+COPY constraints.txt /etc/gpu-images/
+RUN image-layer run sh -c 'link-cuda && groupadd --non-unique --gid 1000 user \
+    && useradd --non-unique --uid 1000 --gid 1000 --password "*" --shell /bin/bash --no-log-init user \
+    && install -d -m 1777 -o 1000 -g 1000 /home/user /opt/user /workspace \
+    && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh'
+ENV HOME="/home/user" \
+    USER="user" \
+    LANG="C.UTF-8" \
+    TINI_VERBOSITY="0" \
+    PYTHONUSERBASE="/opt/user" \
+    PIP_CONSTRAINT="/etc/gpu-images/constraints.txt" \
+    UV_CONSTRAINT="/etc/gpu-images/constraints.txt" \
+    LD_LIBRARY_PATH="/usr/local/nvidia/lib64:/usr/local/nvidia/lib" \
+    NVIDIA_DRIVER_CAPABILITIES="compute,utility" \
+    TRITON_CUPTI_LIB_PATH="/usr/local/cuda/lib64" \
+    TRITON_CUPTI_LIB_BLACKWELL_PATH="/usr/local/cuda/lib64"
+
+USER 1000:1000
+WORKDIR /workspace
+ENTRYPOINT ["/usr/bin/tini", "--", "/usr/local/bin/entrypoint"]
+CMD ["bash"]
+ARG BASE
+LABEL org.opencontainers.image.base.name="${BASE}" \
+    org.opencontainers.image.title="pytorch" \
+    org.opencontainers.image.version="pytorch-2.10.0-cuda12.8-cudnn9.10-py3.12" \
+    org.opencontainers.image.description="pytorch 2.10.0, CUDA 12.8, cuDNN 9.10.2.21, Python 3.12.15" \
+    gpu-images.id="pytorch-2.10.0-cuda12.8-cudnn9.10-py3.12-amd64" \
+    gpu-images.tag="pytorch-2.10.0-cuda12.8-cudnn9.10-py3.12" \
+    gpu-images.name="pytorch" \
+    gpu-images.framework="pytorch" \
+    gpu-images.version="2.10.0" \
+    gpu-images.cuda="12.8" \
+    gpu-images.cudnn="9.10.2.21" \
+    gpu-images.python="3.12.15" \
+    gpu-images.min-driver="525.60.13" \
+    gpu-images.gpus="A100" \
+    gpu-images.cpu="haswell" \
+    gpu-images.made="image"

@@ -1,0 +1,77 @@
+# released-1.32.0-cpu-py3.12-arm64
+# Generated from the matrix and lock.json. To change it, edit the matrix and run `render`.
+
+ARG BASE=debian:12-slim
+
+FROM ${BASE} AS base
+LABEL gpu-images.made=stage
+
+# COPY gives its target folder the time of day, and so a new digest. A whole tree, copied to /, keeps its times.
+FROM base AS helper
+COPY image-layer /tree/usr/local/sbin/
+RUN find /tree -exec touch -d 2000-01-01T00:00Z {} +
+
+FROM base AS system
+COPY --from=helper /tree /
+# `lock --system` moves this day, so that the security fixes since then are taken in.
+ARG REFRESHED=2026-12-25
+RUN image-layer apt --upgrade ca-certificates libnss-wrapper tini
+
+# The installers. Of this stage only uv and /opt/python reach the image.
+FROM system AS installers
+RUN image-layer apt python3-pip
+COPY installers.txt /tmp/
+RUN image-layer run python3 -m pip install --quiet --no-compile --target /opt/installers \
+    --no-deps --only-binary :all: --require-hashes -r /tmp/installers.txt
+COPY install-conda /usr/local/sbin/
+
+FROM installers AS python
+COPY conda.txt /tmp/
+RUN image-layer run sh -c 'install-conda /tmp/conda.txt /opt/python && cp /opt/installers/bin/uv /opt/python/bin/' \
+    && image-layer run sh -c 'mkdir -p /tree/opt && mv /opt/python /tree/opt/'
+
+FROM system
+COPY --from=python /tree /
+ENV PATH=/opt/python/bin:/opt/user/bin:/usr/local/cuda/bin:/usr/local/nvidia/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+
+# Python packages
+RUN image-layer wheels \
+    'flatbuffers==26.12.11 --hash=sha256:d66fbef33012bcb895eed8254f91ced8c3d5ef4ed6019ae3fe96195edd53e6b3' \
+    'numpy==2.5.5 --hash=sha256:a0750f2156d53446caca85663d0b65d67214e1664b9050454a731ea1418d176a' \
+    'onnxruntime==1.32.0 --hash=sha256:e36c187006e7a7c8b8d6d57f1a209dd63f52430dca6c282b177718ad6b841054' \
+    'packaging==26.4 --hash=sha256:81383611a09c1bc0b08b76e0fd5829d7c6824c65b27a6aee339da133f4233ea2' \
+    'pip==26.3.1 --hash=sha256:5a08f47025d7d2502ca1434017098ba9ad26ab253cbfde8065aa4accc0d22afb' \
+    'protobuf==7.37.1 --hash=sha256:c494ba8431716cae99d878cf5c7bacb778e4037b0da3c9b060e93e799705801b'
+
+# Any user can work here: with `--user`, files made in a mounted folder keep their owner.
+COPY entrypoint /usr/local/bin/
+COPY constraints.txt /etc/gpu-images/
+RUN image-layer run sh -c 'groupadd --non-unique --gid 1000 user \
+    && useradd --non-unique --uid 1000 --gid 1000 --password "*" --shell /bin/bash --no-log-init user \
+    && install -d -m 1777 -o 1000 -g 1000 /home/user /opt/user /workspace \
+    && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh'
+ENV HOME="/home/user" \
+    USER="user" \
+    LANG="C.UTF-8" \
+    TINI_VERBOSITY="0" \
+    PYTHONUSERBASE="/opt/user" \
+    PIP_CONSTRAINT="/etc/gpu-images/constraints.txt" \
+    UV_CONSTRAINT="/etc/gpu-images/constraints.txt"
+
+USER 1000:1000
+WORKDIR /workspace
+ENTRYPOINT ["/usr/bin/tini", "--", "/usr/local/bin/entrypoint"]
+CMD ["bash"]
+ARG BASE
+LABEL org.opencontainers.image.base.name="${BASE}" \
+    org.opencontainers.image.title="released" \
+    org.opencontainers.image.version="released-1.32.0-cpu-py3.12" \
+    org.opencontainers.image.description="released 1.32.0, Python 3.12.13" \
+    gpu-images.id="released-1.32.0-cpu-py3.12-arm64" \
+    gpu-images.tag="released-1.32.0-cpu-py3.12" \
+    gpu-images.name="released" \
+    gpu-images.framework="onnxruntime" \
+    gpu-images.version="1.32.0" \
+    gpu-images.cuda="none" \
+    gpu-images.python="3.12.13" \
+    gpu-images.made="image"
