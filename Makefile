@@ -26,7 +26,7 @@ test-all: engine test-programs
 
 # From build through publish and pull to run. Its second engine needs root.
 end-to-end: engine test-programs
-	$(PYTHON) -m pytest tests/registry/test_end_to_end.py $(PYTEST_ARGS)
+	$(PYTHON) -m pytest tests/publish/test_end_to_end.py $(PYTEST_ARGS)
 
 lint: env
 	.venv/bin/ruff check .

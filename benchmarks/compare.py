@@ -19,7 +19,7 @@ from benchmarks import scale, table
 from benchmarks.peers import build_peer
 from benchmarks.rig import ROOT, Registry, Rig, empty_registry, private_engine
 from generator.engine.model import arch_name
-from generator.project import Project
+from generator.lock.project import Project
 
 FAMILY = ("pytorch", "jax", "onnxruntime", "cupy")
 CONV = "import torch; print(torch.nn.functional.conv2d(torch.ones(1, 1, 5, 5), torch.ones(1, 1, 3, 3)).sum())"

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from benchmarks.rig import Rig
-from generator import mirrors
-from generator.building import folders, settings
-from generator.building.render import render
-from generator.project import Image
-from generator.recipes import recipe_for
+from generator.build import folders, settings
+from generator.build.render import render
+from generator.components import recipe_for
+from generator.lock import mirrors
+from generator.lock.project import Image
 
 _COMPILER = "RUN image-layer apt g++\n"
 _INSTALL = {

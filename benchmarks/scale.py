@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.rig import ROOT
-from generator.building.renderer import render_images
-from generator.locking.lock import LOCK_FILE, input_checksum
-from generator.project import Image, Project
+from generator.build.renderer import render_images
+from generator.lock.model import LOCK_FILE, input_checksum
+from generator.lock.project import Image, Project
 
 COMMANDS = (["list"], ["check"], ["render", "--check"])
 _KEYS = ("name", "framework", "version", "cuda", "cudnn", "python", "arch", "gpus", "cpu")

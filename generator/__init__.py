@@ -6,8 +6,8 @@ in any release.
 
 from typing import TYPE_CHECKING
 
-from generator.errors import FactoryError, InputError, MachineError
-from generator.findings import Finding
+from generator.core.errors import FactoryError, InputError, MachineError
+from generator.core.findings import Finding
 
 __version__ = "0.1.0"
 __all__ = [

@@ -9,11 +9,11 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from generator.checking import check_images, typed_query
-from generator.compat import Machine, check
-from generator.errors import InputError
-from generator.findings import Finding, by_severity
-from generator.project import Project
+from generator.core.errors import InputError
+from generator.core.findings import Finding, by_severity
+from generator.lock.checking import check_images, typed_query
+from generator.lock.project import Project
+from generator.solver import Machine, check
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +121,7 @@ def run_tests(
     `images` are references or selections from `matrix`; none means all of it that the engine can run. With `host`
     they are frameworks, probed in this Python. `timeout` is a level's deadline in seconds.
     """
-    from generator.smoke import evidence, model, suite
+    from generator.verify import evidence, model, suite
 
     _text_or_none(cpu=cpu)
     options = model.Options(gpu=require_gpu, cpu=cpu, timeout=model.Options.timeout if timeout is None else timeout)

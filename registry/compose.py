@@ -14,13 +14,13 @@ from pathlib import Path
 
 import httpx
 
-from generator import progress
-from generator.building import settings
-from generator.building.bootstrap import bootstrapped_base
+from generator.build import settings
+from generator.build.bootstrap import bootstrapped_base
 from generator.cli.output import show_error
+from generator.core import progress
+from generator.core.errors import FactoryError, MachineError
 from generator.engine import Engine, images
 from generator.engine.builds import BuildFailed, BuildRequest, build_classic
-from generator.errors import FactoryError, MachineError
 
 HERE = Path(__file__).parent
 UPSTREAM = "registry:2"

@@ -10,10 +10,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from generator.building import disk
+from generator.build import disk
 from generator.engine import Engine, images
-from generator.project import Image, Project
-from generator.smoke.evidence import LEVELS
+from generator.lock.project import Image, Project
+from generator.verify.evidence import LEVELS
 
 EMULATED_TIMEOUT = "900"
 REPORTS = Path("reports")

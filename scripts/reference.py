@@ -18,8 +18,8 @@ from typing import Any
 import typer
 
 from generator.cli.main import COMMANDS, make_app
+from generator.core.files import write_whole
 from generator.diagnose.symptoms import symptoms
-from generator.files import write_whole
 
 ROOT = Path(__file__).parent.parent
 CODES = Path(__file__).with_name("findings.toml")
@@ -28,19 +28,19 @@ CODES = Path(__file__).with_name("findings.toml")
 _SHOWN_BY = {
     "smoke_tests/probes/": "test",
     "generator/audit/": "audit test",
-    "generator/building/renderer": "render",
-    "generator/building/": "lock build",
+    "generator/build/renderer": "render",
+    "generator/build/": "lock build",
     "generator/catalog/from_registry": "catalog pick",
     "generator/catalog/": "pick",
-    "generator/compat/": "check",
+    "generator/solver/": "check",
     "generator/diagnose/": "doctor",
-    "generator/registry/built": "publish stage",
-    "generator/registry/staging": "stage",
-    "generator/registry/tagging": "publish promote",
-    "generator/registry/verification": "verify",
-    "generator/registry/": "publish promote verify",
-    "generator/smoke/evidence": "test publish promote verify",
-    "generator/smoke/": "test",
+    "generator/publish/built": "publish stage",
+    "generator/publish/staging": "stage",
+    "generator/publish/tagging": "publish promote",
+    "generator/publish/verification": "verify",
+    "generator/publish/": "publish promote verify",
+    "generator/verify/evidence": "test publish promote verify",
+    "generator/verify/": "test",
     **{f"generator/cli/{name}.py": name for name in COMMANDS},
 }
 _MAKES_FINDINGS = ("Finding", "Failure", "not_run")
@@ -58,7 +58,7 @@ def emitted_codes(listed: Iterable[str]) -> dict[str, set[str]]:
         commands = next((shown for start, shown in _SHOWN_BY.items() if name.startswith(start)), "")
         for code in codes_in(path.read_text(encoding="utf-8"), set(listed)):
             found.setdefault(code, set()).update(commands.split())
-    for path in ROOT.glob("generator/compat/data/**/*.toml"):
+    for path in ROOT.glob("generator/solver/data/**/*.toml"):
         for code in re.findall(r'\bcode = "([a-z-]+)"', path.read_text(encoding="utf-8")):
             found.setdefault(code, set()).add("check")
     for code in {code for symptom in symptoms() for code in symptom.causes}:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from generator.core.errors import FactoryError
 from generator.engine import Engine
-from generator.errors import FactoryError
-from generator.smoke.evidence import LEVELS
-from generator.smoke.host import host_frameworks
-from generator.smoke.model import Options, Result
-from generator.smoke.selection import select
-from generator.smoke.suite import run_tests
+from generator.verify.evidence import LEVELS
+from generator.verify.host import host_frameworks
+from generator.verify.model import Options, Result
+from generator.verify.selection import select
+from generator.verify.suite import run_tests
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -3,8 +3,8 @@ from collections.abc import Callable
 
 import pytest
 
-from generator.findings import has_error
-from generator.smoke.model import Result
+from generator.core.findings import has_error
+from generator.verify.model import Result
 
 
 @pytest.mark.filterwarnings("always:No convolution ran")

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from generator.building.bootstrap import bootstrapped_base
+from generator.build.bootstrap import bootstrapped_base
+from generator.core.errors import MachineError
 from generator.engine import Engine
-from generator.errors import MachineError
-from generator.project import Project
+from generator.lock.project import Project
 
 ROOT = Path(__file__).parent.parent
 

@@ -4,9 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from generator import compat, progress
+from generator import solver
 from generator.audit.reading.archive import read_image
-from generator.audit.reading.stream import Malformed
 from generator.audit.report import Report
 from generator.audit.rules import (
     binaries,
@@ -21,9 +20,11 @@ from generator.audit.rules import (
     settings,
 )
 from generator.audit.rules.subject import Subject
+from generator.core import progress
+from generator.core.errors import InputError
+from generator.core.findings import Finding, by_severity
 from generator.engine import Engine, images
-from generator.errors import InputError
-from generator.findings import Finding, by_severity
+from generator.oci.stream import Malformed
 
 _RULES = (gpus, binaries, driver_files, duplicates, linking, builds, claims, entrypoint, secrets, settings)
 _REFERENCE = re.compile(r"[A-Za-z0-9\[][\w.:/@\[\]-]{0,500}", re.ASCII)
@@ -32,7 +33,7 @@ _MOST_OF_A_KIND = 25
 
 def audit_image(engine: Engine, reference: str, *, gpus: Sequence[str] = (), driver: str | None = None) -> Report:
     """Pulls the image if the engine lacks it. Nothing in it is run."""
-    question = compat.Query("cuda", gpus=tuple(gpus), driver=driver).normalised()
+    question = solver.Query("cuda", gpus=tuple(gpus), driver=driver).normalised()
     if not _REFERENCE.fullmatch(reference) or "/../" in reference:
         raise InputError(
             f"{reference!r} is not an image's name.", "Give one such as nvidia/cuda:12.8.1-base-ubuntu24.04."
@@ -44,7 +45,7 @@ def audit_image(engine: Engine, reference: str, *, gpus: Sequence[str] = (), dri
             image = read_image(images.save(engine, info.id), info.diff_ids)
     except Malformed as error:
         raise InputError(f"{reference} cannot be audited: {error}.", "Pull or build it again.") from error
-    asked = tuple(map(compat.parse_gpu, question.gpus))
+    asked = tuple(map(solver.parse_gpu, question.gpus))
     return judge(Subject(image, reference, asked, question.driver, engine.facts.arch))
 
 

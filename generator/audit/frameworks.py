@@ -8,10 +8,10 @@ from typing import Literal
 
 from packaging.specifiers import SpecifierSet
 
-from generator import labels, versions
 from generator.audit import libraries
 from generator.audit.pythons import Environment
 from generator.audit.reading.image import Image
+from generator.core import labels, versions
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import posixpath
 import re
 
-from generator import versions
 from generator.audit.pythons import distributions
 from generator.audit.reading.image import Image
-from generator.compat import CUDNN_PARTS
+from generator.core import versions
+from generator.solver import CUDNN_PARTS
 
 #: What the host's driver brings. No image needs them, and none may hold them.
 DRIVER = re.compile(r"lib(?:cuda|cudadebugger|nvcuvid|nvoptix|nvidia-(?!container|egl-)[\w-]+)\.so(?:\.[\d.]+)?$")

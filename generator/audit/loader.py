@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from generator import versions
 from generator.audit import libraries
 from generator.audit.reading.elf import Elf
 from generator.audit.reading.image import Image
 from generator.audit.reading.ldcache import read_cache
-from generator.audit.reading.stream import Malformed
+from generator.core import versions
+from generator.oci.stream import Malformed
 
 _TRIPLETS = {"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu", "ppc64le": "powerpc64le-linux-gnu"}
 _ORIGIN = re.compile(r"\$(?:ORIGIN\b|\{ORIGIN\})")

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
-from generator import versions
 from generator.audit.reading.image import Image
+from generator.core import versions
 
 _SITE = re.compile(r"(?P<prefix>.*)/lib(?:64)?/python(?P<version>\d(?:\.\d{1,3})?t?)/(?:site|dist)-packages")
 _METADATA = re.compile(r"(?P<name>[^-]+)-(?P<version>\d[^-]{0,60}?)(?:-py[\d.]+)?\.(?:dist|egg)-info")

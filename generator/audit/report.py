@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from generator.findings import Finding
+from generator.core.findings import Finding
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from generator import versions
 from generator.audit import libraries
 from generator.audit.frameworks import Install
 from generator.audit.loader import Loaded, Loader, Process
 from generator.audit.pythons import Environment
 from generator.audit.reading.elf import Elf
 from generator.audit.reading.image import Image
+from generator.core import versions
 
 
 @dataclass

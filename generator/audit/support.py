@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from generator import compat
+from generator import solver
 from generator.audit import libraries
 from generator.audit.stack import Stack
 
@@ -63,10 +63,10 @@ def code_of(stack: Stack) -> list[Code]:
 
 def serves(code: list[Code], capability: Capability) -> Literal["native", "ptx"] | None:
     """The worst that any required binary does."""
-    ways = {compat.serves(each.targets, capability) for each in code if not each.optional}
+    ways = {solver.serves(each.targets, capability) for each in code if not each.optional}
     return None if not ways or None in ways else "ptx" if "ptx" in ways else "native"
 
 
 def served(code: list[Code], way: str | None) -> tuple[str, ...]:
-    known = sorted({gpu.capability for gpu in compat.gpu_models()})
+    known = sorted({gpu.capability for gpu in solver.gpu_models()})
     return tuple(f"{major}.{minor}" for major, minor in known if serves(code, (major, minor)) == way)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from generator.catalog.index import INDEX_FILE, Catalog
-from generator.errors import InputError, MachineError
+from generator.core.errors import InputError, MachineError
 
 #: Room for over 10,000 images.
 _MOST_BYTES = 32 << 20
@@ -34,7 +34,7 @@ def _read(path: Path) -> tuple[str, bytes]:
 def _fetch(address: str) -> tuple[str, bytes]:
     import httpx
 
-    from generator.registry.transport.connection import http_client, is_loopback
+    from generator.distribution.connection import http_client, is_loopback
 
     try:
         url = httpx.URL(address)

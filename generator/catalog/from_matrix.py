@@ -9,13 +9,13 @@ from typing import Any
 from generator.catalog.index import Offer
 from generator.catalog.needs import needs_of
 from generator.catalog.rules import by_preference
-from generator.compat import Gpu, Query, fits
-from generator.compat.completions import best
-from generator.errors import InputError
-from generator.files import state_dir
-from generator.findings import Finding
-from generator.project import Image, Project
-from generator.smoke import evidence
+from generator.core.errors import InputError
+from generator.core.files import state_dir
+from generator.core.findings import Finding
+from generator.lock.project import Image, Project
+from generator.solver import Gpu, Query, fits
+from generator.solver.completions import best
+from generator.verify import evidence
 
 _PACKAGE = Path(__file__).parent.parent
 

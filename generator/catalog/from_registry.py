@@ -2,17 +2,17 @@
 
 from datetime import UTC, datetime
 
-from generator import labels
 from generator.catalog.index import Catalog, Offer
 from generator.catalog.needs import needs_of
 from generator.catalog.rules import by_preference
-from generator.compat import Query
-from generator.errors import InputError
-from generator.findings import Finding
+from generator.core import labels
+from generator.core.errors import InputError
+from generator.core.findings import Finding
+from generator.core.versions import series
 from generator.matrix.spec import NO_CUDA
-from generator.registry.listing import Listing, PublishedImage
-from generator.smoke.evidence import LEVELS
-from generator.versions import series
+from generator.publish.listing import Listing, PublishedImage
+from generator.solver import Query
+from generator.verify.evidence import LEVELS
 
 
 def catalog_of(listing: Listing) -> tuple[Catalog, list[Finding]]:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, get_args
 
-from generator.errors import InputError
-from generator.registry.names import Reference, Repository
-from generator.smoke.evidence import LEVELS, Status
+from generator.core.errors import InputError
+from generator.oci.reference import Reference, Repository
+from generator.verify.evidence import LEVELS, Status
 
 FORMAT = "gpu-images-catalog"
 SCHEMA = 1

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from generator.compat import Gpu, Query, parse_cpu, parse_gpu
-from generator.compat.code import Capability, dotted
-from generator.errors import InputError
+from generator.core.errors import InputError
+from generator.cuda.code import Capability, dotted
 from generator.matrix.axes import ARCH_ALIASES
 from generator.matrix.spec import ARCHES
+from generator.solver import Gpu, Query, parse_cpu, parse_gpu
 
 
 @dataclass(frozen=True)

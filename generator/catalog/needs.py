@@ -6,16 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from generator.catalog.index import Needs, Support
-from generator.compat import Cpu, Gpu, Query, cpu_ladder, gpu_models, minimum_driver, paired_driver, parse_cpu, serves
-from generator.compat.code import dotted
-from generator.compat.completions import best
-from generator.compat.cuda import known_toolkits
-from generator.compat.gpus import parse_gpu
-from generator.compat.hardware_rules import NO_CODE
-from generator.errors import InputError
-from generator.findings import Finding, has_error
+from generator.core.errors import InputError
+from generator.core.findings import Finding, has_error
+from generator.core.versions import numbers
+from generator.cuda.code import dotted
+from generator.cuda.releases import known_toolkits
+from generator.hardware.gpus import parse_gpu
 from generator.matrix.spec import NO_CUDA
-from generator.versions import numbers
+from generator.solver import Cpu, Gpu, Query, cpu_ladder, gpu_models, minimum_driver, paired_driver, parse_cpu, serves
+from generator.solver.completions import best
+from generator.solver.hardware_rules import NO_CODE
 
 
 def needs_of(query: Query, measured: Mapping[str, Any], more_gpus: Iterable[Gpu] = ()) -> Needs:

@@ -7,14 +7,14 @@ from generator.catalog.index import Offer
 from generator.catalog.machine import Machine
 from generator.catalog.remedies import what_would_fit
 from generator.catalog.rules import OLD_CPU, Verdict, rank
-from generator.compat import Gpu
-from generator.compat.builds import title
-from generator.compat.cuda import toolkits
-from generator.compat.hardware_rules import NO_CODE, OLD_DRIVER, judge_driver, judge_host
-from generator.compat.tables import table
-from generator.findings import Finding, by_severity
+from generator.core.findings import Finding, by_severity
+from generator.core.tables import table
+from generator.core.versions import numbers
+from generator.cuda.releases import toolkits
 from generator.matrix.spec import NO_CUDA
-from generator.versions import numbers
+from generator.solver import Gpu
+from generator.solver.builds import title
+from generator.solver.hardware_rules import NO_CODE, OLD_DRIVER, judge_driver, judge_host
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from generator.catalog.index import Offer
 from generator.catalog.machine import Machine
 from generator.catalog.needs import needs_of
 from generator.catalog.rules import Verdict, judge
-from generator.compat import Query, fits, paired_driver
-from generator.compat.builds import title
-from generator.compat.code import dotted
-from generator.compat.hardware_rules import OLD_DRIVER
+from generator.core.versions import numbers, older
+from generator.cuda.code import dotted
 from generator.matrix.spec import ARCHES, FRAMEWORKS, NO_CUDA
-from generator.versions import numbers, older
+from generator.solver import Query, fits, paired_driver
+from generator.solver.builds import title
+from generator.solver.hardware_rules import OLD_DRIVER
 
 #: The newest Python that a framework allows is often one that its dependencies have no wheels for yet.
 _USUAL_PYTHON_MINOR = 12

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from generator.catalog.index import Needs, Offer
 from generator.catalog.machine import Machine
-from generator.compat import Gpu
-from generator.compat.code import dotted
-from generator.compat.hardware_rules import NO_CODE, OLD_DRIVER
+from generator.core.versions import numbers, older
+from generator.cuda.code import dotted
 from generator.matrix.spec import FRAMEWORKS, NO_CUDA
-from generator.versions import numbers, older
+from generator.solver import Gpu
+from generator.solver.hardware_rules import NO_CODE, OLD_DRIVER
 
 OLD_CPU = "illegal-instruction"
 

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from generator.building.builder import Builder
-from generator.building.pipeline import build_matrix
+from generator.build.builder import Builder
+from generator.build.pipeline import build_matrix
 from generator.cli import output
 from generator.cli.options import Json, Select
 

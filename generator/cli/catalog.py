@@ -8,7 +8,7 @@ from generator.catalog.page import write_site
 from generator.cli import output, releases
 from generator.cli.options import Json
 from generator.matrix import load_matrix
-from generator.registry.listing import read_listing
+from generator.publish.listing import read_listing
 
 
 def command(

@@ -3,13 +3,13 @@ from typing import Annotated
 
 import typer
 
-from generator.checking import check_images, typed_query
 from generator.cli import output
 from generator.cli.options import Json, Select
-from generator.compat import Machine, Query, check, example
-from generator.errors import InputError
-from generator.findings import Finding, by_severity, has_error
-from generator.project import Project
+from generator.core.errors import InputError
+from generator.core.findings import Finding, by_severity, has_error
+from generator.lock.checking import check_images, typed_query
+from generator.lock.project import Project
+from generator.solver import Machine, Query, check, example
 
 
 def command(

@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from generator.building.clean import clean
+from generator.build.clean import clean
 from generator.cli import output
 from generator.cli.options import Json, Select
 from generator.engine import Engine
-from generator.project import Project
+from generator.lock.project import Project
 
 
 def command(

@@ -6,10 +6,10 @@ import typer
 
 from generator.cli import output
 from generator.cli.options import Json
+from generator.core.findings import Finding
+from generator.core.progress import step
 from generator.diagnose.doctor import examine
 from generator.diagnose.faults import find_faults
-from generator.findings import Finding
-from generator.progress import step
 
 _DISKS = {"engine": "the engine's store", "folder": "this folder", "shm": "/dev/shm"}
 _ATTACH = {"gpus": "with --gpus", "cdi": "through CDI", None: "not possible with this engine"}

@@ -9,10 +9,10 @@ import typer
 
 from generator.cli import output
 from generator.cli.options import Json
+from generator.core.errors import InputError
+from generator.core.findings import Finding
+from generator.core.progress import say
 from generator.diagnose.explain import explain
-from generator.errors import InputError
-from generator.findings import Finding
-from generator.progress import say
 
 _GZIP = b"\x1f\x8b\x08"
 

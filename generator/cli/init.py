@@ -4,8 +4,8 @@ import typer
 
 from generator.cli import output
 from generator.cli.options import Json
-from generator.progress import say
-from generator.starter import start_project
+from generator.core.progress import say
+from generator.matrix.starter import start_project
 
 Workflow = Annotated[bool, typer.Option("--workflow", help="Also write a GitHub Actions workflow that publishes.")]
 

@@ -2,7 +2,7 @@ import typer
 
 from generator.cli import output
 from generator.cli.options import Json, Select
-from generator.project import Project
+from generator.lock.project import Project
 
 
 def command(context: typer.Context, select: Select = None, as_json: Json = False) -> None:

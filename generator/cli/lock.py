@@ -2,11 +2,11 @@ from typing import Annotated
 
 import typer
 
-from generator.building import folders
-from generator.building.locker import lock_images
+from generator.build import folders
+from generator.build.locker import lock_images
 from generator.cli import output
 from generator.cli.options import Json, Select
-from generator.project import Project
+from generator.lock.project import Project
 
 
 def command(

@@ -14,7 +14,7 @@ import typer
 
 from generator import __version__
 from generator.cli import output
-from generator.errors import FactoryError, MachineError
+from generator.core.errors import FactoryError, MachineError
 
 COMMANDS = (
     *("init", "list", "check", "lock", "render", "build", "test", "audit"),

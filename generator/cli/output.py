@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 
 import typer
 
-from generator.errors import FactoryError
-from generator.findings import Finding, has_error
-from generator.progress import printable, say
+from generator.core.errors import FactoryError
+from generator.core.findings import Finding, has_error
+from generator.core.progress import printable, say
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 

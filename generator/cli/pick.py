@@ -14,12 +14,12 @@ from generator.catalog.pick import pick
 from generator.catalog.rules import Verdict
 from generator.cli import output
 from generator.cli.options import Json
-from generator.diagnose.host import read_host
-from generator.errors import InputError
-from generator.findings import Finding, by_severity
+from generator.core.errors import InputError
+from generator.core.findings import Finding, by_severity
+from generator.hardware.host import read_host
+from generator.lock.project import Project
 from generator.matrix import framework_name
 from generator.matrix.spec import FRAMEWORKS, NO_CUDA
-from generator.project import Project
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def _source(context: typer.Context, machine: Machine, repository: str | None, ca
     if repository is not None:
         # The registry client is slow to import, and needs packages that the other sources do not.
         from generator.catalog.from_registry import catalog_of
-        from generator.registry.listing import read_listing
+        from generator.publish.listing import read_listing
 
         read, findings = catalog_of(read_listing(repository))
         return _Source(read.repository, read.images, findings)

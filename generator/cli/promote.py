@@ -4,7 +4,7 @@ import typer
 
 from generator.cli import releases
 from generator.cli.options import Json
-from generator.registry.promotion import promote_references
+from generator.publish.promotion import promote_references
 
 
 def command(

@@ -6,7 +6,7 @@ import typer
 from generator.cli import output, releases
 from generator.cli.options import Json
 from generator.matrix import load_matrix
-from generator.registry.pruning import prune
+from generator.publish.pruning import prune
 
 
 def command(

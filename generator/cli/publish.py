@@ -4,9 +4,9 @@ import typer
 
 from generator.cli import releases
 from generator.cli.options import Json, Select
-from generator.project import Project
-from generator.registry import publishing
-from generator.registry.compression import Compression
+from generator.lock.project import Project
+from generator.oci.compression import Compression
+from generator.publish import publishing
 
 
 def command(

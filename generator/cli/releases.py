@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 
 from generator.cli import output
-from generator.errors import InputError
-from generator.findings import by_severity
+from generator.core.errors import InputError
+from generator.core.findings import by_severity
 from generator.matrix.spec import Matrix
-from generator.registry.compression import Compression
-from generator.registry.names import Repository
-from generator.registry.outcome import Outcome, Row
-from generator.registry.promotion import Policy
-from generator.registry.signing import Signer
+from generator.oci.compression import Compression
+from generator.oci.reference import Repository
+from generator.publish.outcome import Outcome, Row
+from generator.publish.promotion import Policy
+from generator.publish.signing import Signer
 
 RepositoryName = Annotated[
     str | None, typer.Option("--repository", metavar="HOST/NAME", help="In place of the matrix file's `repository`.")

@@ -2,10 +2,10 @@ from typing import Annotated
 
 import typer
 
-from generator.building import folders, renderer
+from generator.build import folders, renderer
 from generator.cli import output
 from generator.cli.options import Json
-from generator.project import Project
+from generator.lock.project import Project
 
 
 def command(

@@ -10,12 +10,12 @@ import typer
 
 from generator.cli import output
 from generator.cli.options import Json
-from generator.diagnose.launch import Launch, is_remote, plan
-from generator.diagnose.target import find_target
+from generator.core.errors import InputError, MachineError
+from generator.core.progress import say
 from generator.engine import Engine
-from generator.errors import InputError, MachineError
-from generator.progress import say
-from generator.smoke.attach import attach_method
+from generator.engine.attach import attach_method
+from generator.run.launch import Launch, is_remote, plan
+from generator.run.target import find_target
 
 
 def command(

@@ -2,13 +2,13 @@ from typing import Annotated
 
 import typer
 
-from generator import progress
 from generator.cli import output, releases
 from generator.cli.options import Json
-from generator.errors import InputError
-from generator.project import Project
-from generator.registry import publishing, staging
-from generator.registry.compression import Compression
+from generator.core import progress
+from generator.core.errors import InputError
+from generator.lock.project import Project
+from generator.oci.compression import Compression
+from generator.publish import publishing, staging
 
 Targets = Annotated[
     list[str] | None,

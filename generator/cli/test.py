@@ -5,13 +5,13 @@ import typer
 
 from generator.cli import output
 from generator.cli.options import Json
-from generator.errors import InputError, MachineError
-from generator.files import write_whole
-from generator.findings import by_severity
-from generator.smoke.evidence import LevelResult
-from generator.smoke.junit import junit_xml
-from generator.smoke.model import Options, Result, all_findings
-from generator.smoke.suite import run_tests
+from generator.core.errors import InputError, MachineError
+from generator.core.files import write_whole
+from generator.core.findings import by_severity
+from generator.verify.evidence import LevelResult
+from generator.verify.junit import junit_xml
+from generator.verify.model import Options, Result, all_findings
+from generator.verify.suite import run_tests
 
 _OUTPUT_LINES = 12
 #: Errors that blame this machine, when they come from a level that did not run.

@@ -4,9 +4,9 @@ import typer
 
 from generator.cli import releases
 from generator.cli.options import Json
-from generator.registry.names import Reference
-from generator.registry.signing import Trust
-from generator.registry.verification import verify
+from generator.oci.reference import Reference
+from generator.publish.signing import Trust
+from generator.publish.verification import verify
 
 
 def command(

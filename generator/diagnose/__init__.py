@@ -1,1 +1,1 @@
-"""From "it crashes" to the image that works: `doctor`, `pick`, `run` and `explain`."""
+"""`doctor` and `explain`: what is wrong with a host, and the cause behind a log."""

@@ -11,15 +11,15 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from generator import __version__
-from generator.diagnose.host import Host, read_host
+from generator.core.errors import FactoryError
+from generator.core.findings import Finding
 from generator.diagnose.installed import Cudnn, Toolkit, find_cudnns, find_toolkits
-from generator.diagnose.launch import is_remote
 from generator.diagnose.loads import Python, examine_python
 from generator.diagnose.privacy import scrub
 from generator.engine import Engine
-from generator.errors import FactoryError
-from generator.findings import Finding
-from generator.smoke.attach import attach_method, cdi_specs
+from generator.engine.attach import attach_method, cdi_specs
+from generator.hardware.host import Host, read_host
+from generator.run.launch import is_remote
 
 #: The only variables that the report shows.
 _VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "CUDA_HOME", "LD_LIBRARY_PATH", "LD_PRELOAD")

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from generator.core.findings import Finding, Severity, by_severity
 from generator.diagnose.logs import Readable, Window, windows
 from generator.diagnose.phrases import Phrase, Prefilter
 from generator.diagnose.symptoms import RANKS, Symptom, causes, symptoms
-from generator.findings import Finding, Severity, by_severity
 
 # Tracebacks quote source code, and with it the messages of errors that did not happen.
 _RAISED = re.compile(rb"(?:raise[\w.]{1,40}|warnings\.warn|print|log(?:ger|ging)?\.\w{4,9})\([^):]{0,60}$")

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import PurePath
 from textwrap import shorten
 
-from generator.compat import minimum_driver, serves
+from generator.core.findings import Finding, by_severity
+from generator.core.versions import numbers, series
 from generator.diagnose.doctor import Report
 from generator.diagnose.explain import explain
 from generator.diagnose.loads import Framework
-from generator.findings import Finding, by_severity
-from generator.versions import numbers, series
+from generator.solver import minimum_driver, serves
 
 _GIB = 1 << 30
 #: One CUDA image, with room for its build.

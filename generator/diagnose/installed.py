@@ -10,10 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from generator.compat import CUDNN_PARTS
-from generator.diagnose.host import cuda_release
+from generator.core.versions import numbers
 from generator.diagnose.loads import Python
-from generator.versions import numbers
+from generator.hardware.host import cuda_release
+from generator.solver import CUDNN_PARTS
 
 _TOOLKITS = ("/usr/local/cuda*", "/opt/cuda*", "/usr/lib/cuda", "/opt/nvidia/hpc_sdk/*/*/cuda/[0-9]*", "~/cuda*")
 _TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT")

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from generator.compat import decode_cudnn
+from generator.core.errors import InputError
 from generator.diagnose import loads_probe
-from generator.diagnose.host import cuda_release
-from generator.errors import InputError
+from generator.hardware.host import cuda_release
+from generator.solver import decode_cudnn
 
 _PATIENCE_SECONDS = 120
 _LIBRARY = re.compile(

@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from typing import Protocol
 
-from generator.progress import printable
+from generator.core.progress import printable
 
 BLOCK = 1 << 18
 #: No phrase is longer than this. Windows overlap by four of these: a phrase, and context on both sides.

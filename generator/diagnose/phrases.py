@@ -15,9 +15,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, product
 
-from generator.compat import decode_cudnn
-from generator.diagnose.host import cuda_release
 from generator.diagnose.logs import Window, squash
+from generator.hardware.host import cuda_release
+from generator.solver import decode_cudnn
 
 _CUDA_LIBRARIES = (
     "cudart|cublas|cufft|curand|cusolver|cusparse|cupti|cufile|cutensor|cudss|nccl|nvrtc|nvjitlink|nvtoolsext|nvshmem"

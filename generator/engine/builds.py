@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import IO
 
+from generator.core.errors import FactoryError, MachineError
 from generator.engine.client import Engine, silence_limit
 from generator.engine.images import stream_error
-from generator.errors import FactoryError, MachineError
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from generator import labels
+from generator.core import labels
+from generator.core.errors import FactoryError, MachineError
 from generator.engine import images
 from generator.engine.client import Engine
-from generator.errors import FactoryError, MachineError
 
 # The classic builder ends with the build's own labels, in the order of their names; BuildKit with the Dockerfile's.
 _OUR_LAST_STEP = re.compile(r"LABEL (gpu-images\.|org\.opencontainers\.image\.(base\.|source=))")

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from generator.core.errors import FactoryError, MachineError
 from generator.engine.model import EngineFacts, arch_name
-from generator.errors import FactoryError, MachineError
 
 if TYPE_CHECKING:
     from docker import APIClient

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from generator import labels
+from generator.core import labels
+from generator.core.errors import FactoryError
 from generator.engine import images
 from generator.engine.client import Engine
 from generator.engine.model import RunRequest, RunResult
-from generator.errors import FactoryError
 
 CDI_DEVICE = "nvidia.com/gpu=all"
 #: Of each output stream only the end is kept, so that a chatty container cannot fill our memory.

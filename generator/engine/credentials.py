@@ -4,8 +4,8 @@ import ipaddress
 import socket
 from dataclasses import dataclass, field
 
+from generator.core.errors import MachineError
 from generator.engine.client import Engine
-from generator.errors import MachineError
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import IO, Any
 
+from generator.core.errors import FactoryError, MachineError
 from generator.engine.client import Engine, refusal
 from generator.engine.model import ImageInfo
-from generator.errors import FactoryError, MachineError
 
 _CHUNK = 1 << 20
 

@@ -5,10 +5,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+from generator.core.versions import numbers
 from generator.matrix.keys import AXES
 from generator.matrix.mistakes import Mistakes, Place
 from generator.matrix.spec import NO_CUDA, Spec
-from generator.versions import numbers
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _meaningless(spec: Spec) -> dict[str, str]:
     if spec.framework == "cuda":
         reasons["version"] = "the framework cuda has no version of its own; use `cuda` and `cudnn`"
     if spec.cpu:
-        from generator.compat import parse_cpu
+        from generator.solver import parse_cpu
 
         if (arch := parse_cpu(spec.cpu).arch) != spec.arch:
             reasons["cpu"] = f"{spec.cpu} is an {arch} CPU, and `arch` is {spec.arch}"

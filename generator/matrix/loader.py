@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from generator.errors import InputError
+from generator.core.errors import InputError
+from generator.core.progress import say
 from generator.matrix import keys, limits
 from generator.matrix.document import parse
 from generator.matrix.exclude import apply_rules
@@ -15,7 +16,6 @@ from generator.matrix.reading import Reading
 from generator.matrix.spec import Matrix, Spec
 from generator.matrix.text import read_text
 from generator.matrix.words import read_repository
-from generator.progress import say
 
 SCHEMA = 1
 #: Top-level keys that start so are ignored: a place for anchors, as in Compose and GitLab CI files.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
-from generator.errors import InputError
+from generator.core.errors import InputError
 from generator.matrix import limits
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
-from generator.errors import InputError
+from generator.core.errors import InputError
 from generator.matrix.document import duplicate
 from generator.matrix.mistakes import Mistake, Mistakes, Place, nearest, quoted
 from generator.matrix.nodes import Mapping, Node, Pair, describe, items_of

@@ -4,7 +4,7 @@ import codecs
 import unicodedata
 from pathlib import Path
 
-from generator.errors import InputError
+from generator.core.errors import InputError
 from generator.matrix import limits
 
 _MARKS = (

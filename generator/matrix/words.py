@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from generator.errors import InputError
+from generator.core.errors import InputError
 from generator.matrix.mistakes import Mistake, quoted
 from generator.matrix.nodes import Node, text_of
 
@@ -64,13 +64,13 @@ def read_repository(node: Node) -> str:
 
 
 def read_gpu(node: Node) -> str:
-    from generator.compat import parse_gpu
+    from generator.solver import parse_gpu
 
     return _hardware(node, "gpus", parse_gpu)
 
 
 def read_cpu(node: Node) -> str:
-    from generator.compat import parse_cpu
+    from generator.solver import parse_cpu
 
     return _hardware(node, "cpu", parse_cpu)
 

@@ -1,1 +1,1 @@
-"""Runs the probes on an image or in this Python, and keeps what they showed as evidence."""
+"""The two released modules that docs/testing.md teaches. What they offer lives in `generator.verify`."""

@@ -17,9 +17,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from generator.errors import InputError
-from generator.project import Project
-from generator.registry.names import Repository
+from generator.core.errors import InputError
+from generator.lock.project import Project
+from generator.oci.reference import Repository
 
 Row = dict[str, Any]
 

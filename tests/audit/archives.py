@@ -6,7 +6,7 @@ import json
 import tarfile
 from dataclasses import dataclass, field, replace
 
-from generator import compat
+from generator import solver
 from generator.audit.auditing import judge
 from generator.audit.reading.archive import read_image
 from generator.audit.rules.subject import Subject
@@ -94,7 +94,7 @@ class Sketch:
         return read_image([self.archive()])
 
     def audit(self, *gpus, driver=None, repository="sketch"):
-        return judge(Subject(self.read(), f"{repository}:{self.tag}", tuple(map(compat.parse_gpu, gpus)), driver))
+        return judge(Subject(self.read(), f"{repository}:{self.tag}", tuple(map(solver.parse_gpu, gpus)), driver))
 
 
 def verdicts(report, *severities):

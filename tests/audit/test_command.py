@@ -5,7 +5,7 @@ import json
 import pytest
 
 from generator.audit import audit_image
-from generator.findings import has_error
+from generator.core.findings import has_error
 from tests.audit.faults import KEY
 from tests.audit.layouts import bare, mxnet
 

@@ -15,11 +15,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from generator.audit import shell
-from generator.audit.reading import tar as tar_reader
 from generator.audit.reading.archive import read_image
 from generator.audit.reading.elf import read_elf
 from generator.audit.reading.ldcache import read_cache
-from generator.audit.reading.stream import Malformed, Stream, decompressed
+from generator.oci import tar as tar_reader
+from generator.oci.stream import Malformed, Stream, decompressed
 from tests.audit.archives import Link, tar
 from tests.audit.binaries import ARCH, fat_binary, kernels, library, loader_cache
 from tests.audit.layouts import bare

@@ -13,8 +13,8 @@ from generator.audit.auditing import judge
 from generator.audit.reading import layers as layer_reading
 from generator.audit.reading.archive import read_image
 from generator.audit.reading.image import Image
-from generator.audit.reading.stream import Malformed
 from generator.audit.rules.subject import Subject
+from generator.oci.stream import Malformed
 from tests.audit.archives import Folder, Link, Sketch, digest, tar
 from tests.audit.binaries import kernels, library
 from tests.audit.layouts import pytorch

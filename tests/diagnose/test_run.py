@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from generator.diagnose.launch import plan
 from generator.engine import EngineFacts
+from generator.run.launch import plan
 from tests.conftest import ROOT
 
 ENGINE = EngineFacts("unix:///var/run/docker.sock", "28.0", "amd64", False, True, "/var/lib/docker", {})

@@ -8,8 +8,8 @@ from hashlib import sha256
 
 import pytest
 
-from generator.building import bootstrap
-from generator.errors import MachineError
+from generator.build import bootstrap
+from generator.core.errors import MachineError
 from tests.conftest import ROOT
 
 #: None of them starts a service or registers an emulator, by itself or through what it depends on.

@@ -3,7 +3,7 @@ import textwrap
 
 import pytest
 
-from generator.errors import InputError
+from generator.core.errors import InputError
 from generator.matrix import load_matrix
 
 

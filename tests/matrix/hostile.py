@@ -5,8 +5,8 @@ import re
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from generator.errors import InputError
-from generator.progress import printable
+from generator.core.errors import InputError
+from generator.core.progress import printable
 
 #: Each place for text in an entry, as YAML with a hole, and a value that is valid there.
 HOLES = {

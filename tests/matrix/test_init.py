@@ -12,7 +12,7 @@ from generator.matrix import axes, keys
 from generator.matrix.spec import ARCHES, FRAMEWORKS
 
 ROOT = Path(__file__).parents[2]
-SCHEMA = json.loads((ROOT / "generator/starter/images.schema.json").read_text())
+SCHEMA = json.loads((ROOT / "generator/matrix/starter/images.schema.json").read_text())
 PAGE = (ROOT / "docs/images-yaml.md").read_text()
 
 

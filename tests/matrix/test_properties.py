@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
+from generator.core.progress import printable
+from generator.lock.project import Image
 from generator.matrix import keys
-from generator.progress import printable
-from generator.project import Image
 from tests.matrix.hostile import HOLES, accepted, matrix_with, reusing_fixtures, spoiled
 
 

@@ -9,10 +9,10 @@ from pathlib import Path, PurePosixPath
 import pytest
 from hypothesis import given
 
-from generator.building.render import render
-from generator.locking.lock import Wheel
-from generator.locking.store import read_locks
-from generator.project import Image
+from generator.build.render import render
+from generator.lock.model import Wheel
+from generator.lock.project import Image
+from generator.lock.store import read_locks
 from tests.matrix.hostile import HOLES, accepted, matrix_with, reusing_fixtures, spoiled
 
 RENDERED = ["name", "gpus", "cpu", "base", "apt", "index name", "index url", "copy target", "env name", "env value"]

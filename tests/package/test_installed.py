@@ -36,7 +36,7 @@ def site(wheel, tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     options = ("--offline", "--no-deps", "--no-cache", "-p", sys.executable, "--target", folder)
     run(find_uv_bin(), "pip", "install", *options, wheel, cwd=folder)
-    for path in (folder / "generator/recipes").rglob("*"):
+    for path in (folder / "generator/components").rglob("*"):
         if path.is_file():
             path.chmod(0o644)  # Not every installer keeps executable bits.
     return folder

@@ -34,12 +34,12 @@ def test_help_lists_every_command_without_the_docker_sdk(cli):
 def test_version_loads_no_command(cli):
     done = cli("--version", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert done.stdout.startswith("gpu-images ")
-    assert "generator.project" not in imported(done)
+    assert "generator.lock.project" not in imported(done)
 
 
 def test_check_loads_only_what_it_needs(cli):
     modules = imported(cli("check", env={"PYTHONPROFILEIMPORTTIME": "1"}))
-    assert "generator.compat" in modules
+    assert "generator.solver" in modules
     assert not modules & {"docker", "httpx", "jinja2", "pydantic", "rattler", "rich", "generator.engine"}
 
 

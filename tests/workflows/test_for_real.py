@@ -17,9 +17,9 @@ from pathlib import Path
 import pytest
 
 from generator.engine import images
-from generator.project import Project
+from generator.lock.project import Project
 from tests.conftest import ROOT
-from tests.registry.fixtures import *  # noqa: F403
+from tests.publish.fixtures import *  # noqa: F403
 from tests.workflows.actions import Run, shell
 
 pytestmark = pytest.mark.slow
@@ -38,7 +38,7 @@ def checkout(tmp_path, engine, cli):
     for name in ("generator", "smoke_tests", "docs"):  # `make drift` compares the reference pages with the source.
         (folder / name).symlink_to(ROOT / name)
     shutil.copy(ROOT / "Makefile", folder)
-    shutil.copy(ROOT / "generator/starter/publish.yml", folder / "starter.yml")
+    shutil.copy(ROOT / "generator/matrix/starter/publish.yml", folder / "starter.yml")
     (folder / ".venv").symlink_to(sys.prefix)
     entry = {"framework": "onnxruntime", "cuda": "none", "python": "3.12", "arch": engine.facts.arch, "name": NAME}
     (folder / "images.yaml").write_text(json.dumps({"schema": 1, "images": [entry]}))

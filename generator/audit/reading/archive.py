@@ -12,10 +12,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
-from generator.audit.reading import tar
 from generator.audit.reading.image import Image, member
 from generator.audit.reading.layers import Layer, LayerReader
-from generator.audit.reading.stream import Malformed, Stream
+from generator.oci import tar
+from generator.oci.stream import Malformed, Stream
 
 _LARGEST_DOCUMENT = 4 << 20
 #: Parsed JSON takes several times the memory of its text.

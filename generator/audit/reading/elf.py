@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import IO, Any
 
 from generator.audit.reading.fatbin import count_targets
-from generator.audit.reading.stream import Malformed
+from generator.oci.stream import Malformed
 
 MAGIC = b"\x7fELF"
 

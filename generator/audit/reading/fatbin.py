@@ -4,7 +4,7 @@ import struct
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from generator.audit.reading.stream import Malformed
+from generator.oci.stream import Malformed
 
 #: Gives exactly `size` bytes from `offset`, or raises Malformed.
 ReadAt = Callable[[int, int], bytes]

@@ -6,8 +6,9 @@ import re
 from dataclasses import dataclass, field
 from typing import IO
 
-from generator.audit.reading import elf, secrets, tar
-from generator.audit.reading.stream import Malformed, Stream, decompressed
+from generator.audit.reading import elf, secrets
+from generator.oci import tar
+from generator.oci.stream import Malformed, Stream, decompressed
 
 _KEPT = re.compile(
     r"^/etc/(?:ld\.so\.|passwd$)|\.sh$|\.dist-info/RECORD$|/cudnn_version\.h$"

@@ -2,7 +2,7 @@
 
 import struct
 
-from generator.audit.reading.stream import Malformed
+from generator.oci.stream import Malformed
 
 _OLD_MAGIC, _MAGIC = b"ld.so-1.7.0", b"glibc-ld.so.cache1.1"
 _OLD_HEADER_SIZE, _OLD_ENTRY_SIZE, _HEADER_SIZE = 16, 12, 48

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from generator.audit.reading.layers import File, Layer
-from generator.audit.reading.stream import Malformed
-from generator.audit.reading.tar import clean
+from generator.oci.stream import Malformed
+from generator.oci.tar import clean
 
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
 #: Linux gives up after as many.

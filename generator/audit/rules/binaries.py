@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from generator import versions
 from generator.audit import libraries
 from generator.audit.loader import Process
 from generator.audit.reading.elf import Elf
 from generator.audit.rules.subject import Subject, some
-from generator.findings import Finding, Severity
+from generator.core import versions
+from generator.core.findings import Finding, Severity
 
 _PYTHON_MODULE = re.compile(r"-packages/.*\.(?:cpython-[\w-]+|abi3)\.so$")
 _SYSTEM_VERSIONS = ("GLIBC_", "GLIBCXX_", "CXXABI_", "GCC_")

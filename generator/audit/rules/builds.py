@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from generator import compat, versions
+from generator import solver
 from generator.audit import libraries
 from generator.audit.frameworks import Install
 from generator.audit.rules.claims import claims
 from generator.audit.rules.subject import Subject
 from generator.audit.stack import Stack
-from generator.errors import InputError
-from generator.findings import Finding, Severity
+from generator.core import versions
+from generator.core.errors import InputError
+from generator.core.findings import Finding, Severity
 from generator.matrix.spec import NO_CUDA
 
 _MISMATCH, _CPU_ONLY = "cudnn-mismatch", "cpu-only-build"
@@ -79,9 +80,9 @@ def _cudnn_by_metadata(install: Install, cudnn: str) -> Iterator[Finding]:
 def _cudnn_by_table(subject: Subject, install: Install, cudnn: str) -> list[Finding]:
     if install.framework.name not in _BY_TABLE or not install.version:
         return []
-    query = compat.Query(install.framework.name, install.version, install.cuda, cudnn, arch=subject.image.arch)
+    query = solver.Query(install.framework.name, install.version, install.cuda, cudnn, arch=subject.image.arch)
     try:
-        return [finding for finding in compat.check(query) if finding.code == _MISMATCH]
+        return [finding for finding in solver.check(query) if finding.code == _MISMATCH]
     except InputError:
         return []
 

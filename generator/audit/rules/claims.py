@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from generator import labels, versions
 from generator.audit.rules.subject import Subject, some
-from generator.findings import Finding, Severity
+from generator.core import labels, versions
+from generator.core.findings import Finding, Severity
 from generator.matrix.spec import FRAMEWORKS, NO_CUDA
 
 _NUMBER = r"\d{1,5}(?:\.\d{1,5}){0,3}"

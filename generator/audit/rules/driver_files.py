@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from generator.audit import libraries
 from generator.audit.rules.subject import Subject, some
-from generator.findings import Finding
+from generator.core.findings import Finding
 
 _CODE = "driver-library-mismatch"
 

@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from generator import versions
 from generator.audit import libraries
 from generator.audit.rules.subject import Subject, some
-from generator.findings import Finding
+from generator.core import versions
+from generator.core.findings import Finding
 
 _CODE = "duplicate-library"
 _REMEDY = "Keep one copy: remove the other, or start from a base image that has none."

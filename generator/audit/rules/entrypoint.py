@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from generator.audit.rules.subject import Subject, some
-from generator.findings import Finding
+from generator.core.findings import Finding
 
 _CODE = "entrypoint-hijack"
 _EXEC = 'Use the JSON form of ENTRYPOINT, and end its script with `exec "$@"`.'

@@ -4,10 +4,11 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from generator import compat, versions
+from generator import solver
 from generator.audit import stack, support
 from generator.audit.rules.subject import Subject, some
-from generator.findings import Finding, Severity
+from generator.core import versions
+from generator.core.findings import Finding, Severity
 
 _NO_CODE, _OLD_DRIVER = "gpu-arch-unsupported", "driver-too-old"
 _CONSTRAINT = re.compile(r"(cuda|driver)(>=|<=|>|<|=)(\d{1,6}(?:\.\d{1,6})*)")
@@ -27,10 +28,10 @@ def _describe(code: list[support.Code]) -> str:
     return some((f"{posixpath.basename(each.path)} (holds {' '.join(each.targets)})" for each in code), 3)
 
 
-def _required_code(subject: Subject, gpu: compat.Gpu) -> Iterator[Finding]:
+def _required_code(subject: Subject, gpu: solver.Gpu) -> Iterator[Finding]:
     required = [code for code in subject.code if not code.optional]
-    lacking = [code for code in required if compat.serves(code.targets, gpu.capability) is None]
-    compiled = [code for code in required if compat.serves(code.targets, gpu.capability) == "ptx"]
+    lacking = [code for code in required if solver.serves(code.targets, gpu.capability) is None]
+    compiled = [code for code in required if solver.serves(code.targets, gpu.capability) == "ptx"]
     if not subject.gpu_stacks:
         yield Finding(
             _NO_CODE, "error", f"Nothing in the image uses CUDA, so nothing runs on {gpu}.", "Use a CUDA image."
@@ -49,25 +50,25 @@ def _required_code(subject: Subject, gpu: compat.Gpu) -> Iterator[Finding]:
         yield from _ptx_driver(subject, gpu, compiled)
 
 
-def _ptx_driver(subject: Subject, gpu: compat.Gpu, compiled: list[support.Code]) -> Iterator[Finding]:
+def _ptx_driver(subject: Subject, gpu: solver.Gpu, compiled: list[support.Code]) -> Iterator[Finding]:
     """Minor-version compatibility does not cover PTX."""
     main = subject.gpu_stacks[0]
     cuda = main.install.cuda if main.install and all(code.own for code in compiled) else None
     cuda = cuda or main.cuda
-    needed = cuda and compat.paired_driver(cuda)
+    needed = cuda and solver.paired_driver(cuda)
     if subject.driver and needed and versions.numbers(subject.driver)[0] < versions.numbers(needed)[0]:
         message = f"Driver {subject.driver} cannot compile the PTX of CUDA {cuda}, on which {gpu} depends."
         yield Finding(_OLD_DRIVER, "error", message, f"Upgrade the driver to {needed} or later.")
 
 
-def _optional_code(subject: Subject, gpu: compat.Gpu) -> Iterator[Finding]:
+def _optional_code(subject: Subject, gpu: solver.Gpu) -> Iterator[Finding]:
     if support.serves(subject.code, gpu.capability) is None:
         return
     counted = {code.path for code in subject.code}
     others = [path for path in stack.cuda_users(subject.image) if path not in counted]
     extras = [support.code_in(path, subject.image.binaries[path].gpu_code) for path in others]
     optional = [code for code in subject.code if code.optional] + [code for code in extras if code.targets]
-    if lacking := [code for code in optional if compat.serves(code.targets, gpu.capability) is None]:
+    if lacking := [code for code in optional if solver.serves(code.targets, gpu.capability) is None]:
         message = f"{gpu} is served, but not by these optional libraries: {_describe(lacking)}."
         yield Finding(_NO_CODE, "warning", message, "Only the features that call them fail.")
 
@@ -106,7 +107,7 @@ def _holds(term: str, driver: str) -> bool | None:
         return None
     subject, operator, bound = found.groups()
     if subject == "cuda":
-        paired = compat.paired_driver(bound)
+        paired = solver.paired_driver(bound)
         return not versions.older(driver, paired.partition(".")[0]) if paired and operator == ">=" else None
     ours, theirs = versions.numbers(driver)[0], versions.numbers(bound)[0]
     return ("<" if ours < theirs else ">" if ours > theirs else "=") in operator

@@ -3,12 +3,12 @@
 import posixpath
 from collections.abc import Iterator
 
-from generator import versions
 from generator.audit import libraries, stack
 from generator.audit.loader import Process
 from generator.audit.rules.subject import Subject, some
 from generator.audit.stack import Stack
-from generator.findings import Finding, Severity
+from generator.core import versions
+from generator.core.findings import Finding, Severity
 
 _MISSING = "cuda-library-missing"
 

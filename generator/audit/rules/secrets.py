@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from generator.audit.reading import secrets
 from generator.audit.reading.layers import Layer
 from generator.audit.rules.subject import Subject
-from generator.findings import Finding
+from generator.core.findings import Finding
 
 _CODE = "baked-secret"
 _REMEDY = "Revoke it, and build again without it: give secrets to a discarded stage or at run time."

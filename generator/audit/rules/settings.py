@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from generator.audit import libraries
 from generator.audit.reading.image import Image
 from generator.audit.rules.subject import Subject
-from generator.findings import Finding, Severity
+from generator.core.findings import Finding, Severity
 
 _USER, _EXPOSED = "user-setup", "gpu-not-exposed"
 _WRITE, _ENTER = 2, 1

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from generator import compat, labels, versions
+from generator import solver
 from generator.audit import frameworks, libraries, pythons, stack, startup, support
 from generator.audit.loader import Loader
 from generator.audit.reading.image import Image
 from generator.audit.report import Measured
 from generator.audit.stack import Stack
+from generator.core import labels, versions
 
 
 @dataclass
@@ -18,7 +19,7 @@ class Subject:
     image: Image
     #: The name by which it was asked for.
     reference: str
-    gpus: tuple[compat.Gpu, ...] = ()
+    gpus: tuple[solver.Gpu, ...] = ()
     driver: str | None = None
     engine_arch: str | None = None
 
@@ -62,7 +63,7 @@ class Subject:
         has_runtime = main is not None and main.version("cudart") is not None
         if has_runtime and self.image.labels.get(labels.FRAMEWORK) == "cuda":
             install = None
-        floors = filter(None, (compat.minimum_driver(each.cuda) for each in self.gpu_stacks if each.cuda))
+        floors = filter(None, (solver.minimum_driver(each.cuda) for each in self.gpu_stacks if each.cuda))
         return Measured(
             arch=self.image.arch,
             framework=install.framework.name if install else "cuda" if has_runtime else None,

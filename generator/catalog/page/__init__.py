@@ -11,11 +11,11 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from generator.catalog.index import FORMAT, INDEX_FILE, Catalog
-from generator.compat import cpu_ladder, gpu_models
-from generator.compat.code import dotted
-from generator.errors import InputError
-from generator.files import write_whole
+from generator.core.errors import InputError
+from generator.core.files import write_whole
+from generator.cuda.code import dotted
 from generator.matrix.spec import ARCHES
+from generator.solver import cpu_ladder, gpu_models
 
 PAGE_FILE = "index.html"
 

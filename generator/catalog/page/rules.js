@@ -1,4 +1,4 @@
-// The rules of generator/catalog/rules.py. tests/pick/test_page.py holds the two to the same answers.
+// The rules of generator/catalog/rules.py. tests/catalog/test_page.py holds the two to the same answers.
 "use strict";
 
 // A driver of "580" stands for its whole branch.

@@ -1,0 +1,115 @@
+"""The base image: pulled and pinned where a registry answers, and bootstrapped where none does."""
+
+import hashlib
+import os
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from generator.build import bootstrap
+from generator.core import labels, progress
+from generator.core.errors import FactoryError, MachineError
+from generator.core.files import state_dir, write_whole
+from generator.engine import Engine, ImageInfo, images
+from generator.lock.model import Base
+
+DEFAULT_BASE = "debian:12-slim"
+_SUITES = {
+    name: suite
+    for number, suite in (("12", "bookworm"), ("13", "trixie"))
+    for name in (f"debian:{number}", f"debian:{number}-slim", f"debian:{suite}", f"debian:{suite}-slim")
+}
+
+
+@dataclass(frozen=True)
+class LocalBase:
+    reference: str
+    #: The value of the base-origin label: `pulled`, `bootstrapped` or `local`.
+    origin: str
+    digest: str | None = None
+
+
+def pinned(base: Base) -> str:
+    return f"{base.image}@{base.digest}" if base.digest else base.image
+
+
+def current(image: str) -> Base:
+    """`image` as of today, with its digest if an engine and a registry answer."""
+    image, _, digest = image.partition("@")
+    if not digest and not _skips_registries(image):
+        try:
+            digest = images.remote_digest(Engine.connect(), image)
+        except FactoryError as error:
+            progress.say(f"{image} is locked by name alone. {error.message}")
+    return Base(image, digest or None, datetime.now(UTC).date().isoformat())
+
+
+def obtain(engine: Engine, base: Base, arch: str) -> LocalBase:
+    """The base for `arch`, in the engine's store."""
+    reference = pinned(base)
+    local = images.inspect(engine, reference)
+    if local and local.arch == arch:
+        return _described(reference, local)
+    suite = _SUITES.get(base.image)
+    if not _skips_registries(base.image):
+        try:
+            if local or arch != engine.facts.arch:
+                return _platform_base(engine, reference, arch)
+            return _described(reference, _pull(engine, reference, arch))
+        except MachineError as error:
+            if suite is None:
+                raise
+            progress.say(error.message)
+    assert suite
+    progress.say(f"In place of {base.image}, the base is Debian {suite} as mmdebstrap makes it.")
+    return LocalBase(bootstrap.bootstrapped_base(engine, suite, arch), "bootstrapped")
+
+
+def _platform_base(engine: Engine, reference: str, arch: str) -> LocalBase:
+    """One platform of the base, under the digest of its own manifest.
+
+    The base's name cannot serve two: the classic store holds one image for each name, and the containerd store answers
+    with the host's platform. The digests are remembered, so that later builds need no registry.
+    """
+    record = state_dir("bases") / hashlib.sha256(f"{reference} {arch}".encode()).hexdigest()
+    digest, _, own = record.read_text().partition(" ") if record.exists() else ("", "", "")
+    image = images.inspect(engine, own) if own else None
+    if image is None:
+        digest, own = _resolve(reference, arch)
+        image = _pull(engine, own, arch)
+        write_whole(record, f"{digest} {own}")
+    return replace(_described(own, image), digest=digest)
+
+
+def _resolve(reference: str, arch: str) -> tuple[str, str]:
+    """The digest of the whole base, and the reference of its manifest for `arch`. No engine tells the second."""
+    from generator.distribution.client import Client
+    from generator.oci.reference import Reference
+
+    remote = Reference.parse(images.full_name(reference))
+    with Client(remote.repository) as client:
+        manifest = client.manifest(remote.target)
+    if manifest is None:
+        raise MachineError(f"The base {reference} is not in its registry.", "Check the name and `docker login`.")
+    for child in manifest.children or [manifest.descriptor(platform={"os": "linux", "architecture": arch})]:
+        platform = child.extra.get("platform") or {}
+        baseline = platform.get("variant") in (None, "v1", "v8")
+        if baseline and (platform.get("os"), platform.get("architecture")) == ("linux", arch):
+            return manifest.digest, f"{remote.repository}@{child.digest}"
+    raise MachineError(f"The base {reference} has no image for {arch}.")
+
+
+def _pull(engine: Engine, reference: str, arch: str) -> ImageInfo:
+    with progress.step(f"Pulling {reference}"):
+        image = images.pull(engine, reference, arch)
+    if image.arch != arch:
+        raise MachineError(f"The base {reference} is for {image.arch}, not {arch}.")
+    return image
+
+
+def _skips_registries(image: str) -> bool:
+    return image in _SUITES and os.environ.get("GPU_IMAGES_BOOTSTRAP") == "1"
+
+
+def _described(reference: str, image: ImageInfo) -> LocalBase:
+    digest = reference.partition("@")[2] or next((name.partition("@")[2] for name in image.repo_digests), None)
+    return LocalBase(reference, image.labels.get(labels.BASE_ORIGIN) or ("pulled" if digest else "local"), digest)

@@ -1,0 +1,88 @@
+"""The build context: what the engine is sent, as a tar archive, and the checksum of that."""
+
+import hashlib
+import io
+import os
+import stat
+import tarfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import IO
+
+from generator.build.render import Files, folder_in_context, is_executable
+from generator.build.user_files import UserFiles, unreadable
+from generator.core.errors import FactoryError
+from generator.lock.project import Image
+
+#: By path in the context: a rendered file's content, or the user's file, link or folder.
+Context = Mapping[str, bytes | Path]
+#: A header, and for a file its content.
+_Member = tuple[tarfile.TarInfo, IO[bytes] | None]
+
+#: The time that files/image-layer gives every file.
+_FILE_TIME = 946684800
+
+
+def gather(image: Image, files: Files, home: Path) -> Context:
+    """The image's rendered `files`, and what its `copy` takes from `home`, the matrix file's folder."""
+    copied = UserFiles(home).copied(image.spec) if image.spec.copy else {}
+    return {**copied, **{folder_in_context(image) + name: content for name, content in files.items()}}
+
+
+def checksum(context: Context) -> str:
+    """What `pack` would return now."""
+    return _checksum(_members(context))
+
+
+def pack(context: Context, into: IO[bytes]) -> str:
+    """Writes the archive and returns its checksum. That is read back from it, as a file may be saved at any time."""
+    with tarfile.open(fileobj=into, mode="w") as archive:
+        for header, content in _members(context):
+            try:
+                archive.addfile(header, content)
+            except OSError as error:
+                if error.errno:
+                    raise
+                # tarfile's own error, for a file that ends before the size in its header.
+                raise FactoryError(f"{header.name} changed while it was being read.", "Run this again.") from error
+    into.seek(0)
+    with tarfile.open(fileobj=into, mode="r:") as archive:
+        return _checksum((header, archive.extractfile(header) if header.isfile() else None) for header in archive)
+
+
+def _checksum(members: Iterable[_Member]) -> str:
+    digest = hashlib.sha256()
+    for header, content in members:
+        if content is not None:
+            summary = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
+        else:
+            summary = f"link to {header.linkname}" if header.issym() else "folder"
+        digest.update(os.fsencode(f"{header.name}\0{bool(header.mode & stat.S_IXUSR)}\0{summary}\0"))
+    return "sha256:" + digest.hexdigest()
+
+
+def _members(context: Context) -> Iterator[_Member]:
+    """Owners, times and all permissions but "executable" are fixed, so that every checkout gives the same image."""
+    for name, content in sorted(context.items()):
+        header = tarfile.TarInfo(name)
+        header.mtime, header.mode = _FILE_TIME, 0o755
+        if isinstance(content, bytes):
+            header.size, header.mode = len(content), 0o755 if is_executable(content) else 0o644
+            yield header, io.BytesIO(content)
+        elif content.is_symlink():
+            header.type, header.linkname, header.mode = tarfile.SYMTYPE, os.readlink(content), 0o777
+            yield header, None
+        elif content.is_dir():
+            header.type = tarfile.DIRTYPE
+            yield header, None
+        else:
+            try:
+                file = content.open("rb")
+            except FileNotFoundError:  # Removed since it was listed, as an editor's temporary file is.
+                continue
+            except OSError as error:
+                raise unreadable(content, error) from error
+            with file:
+                status = os.fstat(file.fileno())
+                header.size, header.mode = status.st_size, 0o755 if status.st_mode & stat.S_IXUSR else 0o644
+                yield header, file

@@ -1,0 +1,124 @@
+"""The folders under dockerfiles/. Each lists what was rendered into it, and nothing else is ever removed."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+from filelock import FileLock
+
+from generator.build.render import Files, is_executable
+from generator.core.errors import InputError
+from generator.core.files import TEMPORARY_SUFFIX, state_dir, write_whole
+from generator.lock.model import LOCK_FILE, Lock
+from generator.lock.project import Image, Project
+
+LISTING = ".rendered"
+_LISTING_HEADER = "# gpu-images listing 1: the files that `render` made here\n"
+
+
+def exclusive(matrix: Path) -> FileLock:
+    """Held while a run changes dockerfiles/, so that two runs take turns."""
+    return FileLock(state_dir("locks") / sha256(os.fsencode(matrix.resolve().parent)).hexdigest())
+
+
+def differences(folder: Path, files: Files) -> list[str]:
+    """The files that `write` would change or remove."""
+    changed = [name for name, content in files.items() if not _holds(folder / name, content)]
+    if not _holds(folder / LISTING, _listing(files)):
+        changed += [name for name in _listed(folder) if name not in files] or [LISTING]
+    return changed
+
+
+def write(folder: Path, files: Files) -> list[str]:
+    changed = differences(folder, files)
+    if changed:
+        earlier = _listed(folder)
+        # The listing names a file before it exists and after it is gone, so that a kill leaves none unlisted.
+        write_whole(_inside(folder, LISTING), _listing(dict.fromkeys([*earlier, *files])))
+        _remove_files(folder, [name for name in earlier if name not in files])
+        for name in files.keys() & changed:
+            write_whole(_inside(folder, name), files[name], 0o755 if is_executable(files[name]) else 0o644)
+        write_whole(folder / LISTING, _listing(files))
+    return changed
+
+
+def remove(folder: Path, *, lock: bool = True) -> None:
+    """Removes what this tool made in `folder`, and the folder if that empties it."""
+    listing = [LISTING] if _listed(folder) else []
+    _remove_files(folder, [*_listed(folder), *listing, *([LOCK_FILE] if lock else [])])
+
+
+def orphaned_locks(project: Project) -> dict[str, Lock]:
+    """The locks that no entry uses, by folder. Those of another matrix file beside this one are not ours."""
+    used = {image.id for image in project.images if image.lock}
+    return {name: lock for name, lock in project.locks.items() if name not in used and _is_ours(project, lock)}
+
+
+def orphans(project: Project) -> Iterator[Path]:
+    """The folders that look like an image's, and belong to no entry."""
+    unused = orphaned_locks(project)
+    for folder in sorted(project.root.iterdir()) if project.root.is_dir() else ():
+        if folder.name in unused or (folder.name not in project.locks and (folder / "Dockerfile").exists()):
+            yield folder
+
+
+def remove_orphans(project: Project) -> list[str]:
+    """While an entry has no lock, an orphan may be its earlier one, whose pins the next `lock` prefers."""
+    if not all(image.lock for image in project.images):
+        return []
+    ours = [folder for folder in orphans(project) if folder.name in project.locks or _listed(folder)]
+    for folder in ours:
+        remove(folder, lock=folder.name in project.locks)
+    return [folder.name for folder in ours]
+
+
+def refuse_foreign(project: Project, image: Image) -> None:
+    """An image's folder must be new, or one that this matrix made."""
+    folder, lock = project.folder(image), project.locks.get(image.id)
+    if lock and not _is_ours(project, lock):
+        raise InputError(f"{folder} belongs to {unquote(lock.matrix)}.", "Give the entry a `name`.")
+    hand_made = not lock and not _listed(folder) and any((folder / n).exists() for n in (LOCK_FILE, "Dockerfile"))
+    if hand_made or folder.is_symlink():
+        raise InputError(f"{folder} was not made by this tool.", "Move it away, or give the entry a `name`.")
+
+
+def _is_ours(project: Project, lock: Lock) -> bool:
+    owner = project.matrix.path.parent / PurePosixPath(unquote(lock.matrix)).name
+    return owner.name == project.matrix.path.name or not owner.is_file()
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    try:
+        return path.read_bytes() == content and bool(path.stat().st_mode & 0o100) == is_executable(content)
+    except OSError:
+        return False
+
+
+def _listing(names: Files | dict[str, None]) -> bytes:
+    return os.fsencode(_LISTING_HEADER + "".join(f"{name}\n" for name in sorted(names)))
+
+
+def _listed(folder: Path) -> list[str]:
+    with suppress(OSError):
+        text = os.fsdecode((folder / LISTING).read_bytes()).replace("\r\n", "\n")
+        if text.startswith(_LISTING_HEADER) and not folder.is_symlink():
+            return text.split("\n")[1:-1]
+    return []
+
+
+def _inside(folder: Path, name: str) -> Path:
+    path = folder / name
+    if not path.parent.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{path} leads out of {folder}.", f"Remove the link, or that line of {folder / LISTING}.")
+    return path
+
+
+def _remove_files(folder: Path, names: list[str]) -> None:
+    for path in [*(_inside(folder, name) for name in names), *folder.rglob(f".*{TEMPORARY_SUFFIX}")]:
+        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            for parent in path.parents[: len(path.relative_to(folder).parts)]:
+                parent.rmdir()

@@ -1,0 +1,1 @@
+"""What every package shares: errors, findings, versions, files, retries and progress."""

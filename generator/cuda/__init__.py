@@ -1,0 +1,1 @@
+"""CUDA and cuDNN: their releases, their libraries, and the GPUs that compiled code reaches."""

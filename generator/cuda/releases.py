@@ -1,0 +1,72 @@
+"""CUDA releases: their drivers, and the GPUs that they know."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+from generator.core.tables import table
+from generator.core.versions import numbers, older, overlap, series
+from generator.cuda.code import Capability, capability_of
+
+
+@dataclass(frozen=True, eq=False)
+class Toolkit:
+    version: str
+    #: None where the tables cannot say.
+    paired_driver: str | None = None
+    minimum_driver: str | None = None
+    #: What its compiler targets; empty where the tables cannot say.
+    capabilities: frozenset[Capability] = frozenset()
+
+    def has_code_for(self, capability: Capability) -> bool:
+        major, minor = capability
+        return any((major, known) in self.capabilities for known in range(minor + 1))
+
+
+@cache
+def known_toolkits() -> tuple[Toolkit, ...]:
+    """Newest first."""
+    found = []
+    floor = None
+    capabilities: frozenset[Capability] = frozenset()
+    for row in table("cuda")["releases"]:
+        floor = row.get("floor", floor)
+        capabilities |= set(map(capability_of, row.get("adds", "").split()))
+        capabilities -= set(map(capability_of, row.get("drops", "").split()))
+        found.append(Toolkit(row["cuda"], row["driver"], floor or row["driver"], capabilities))
+    return tuple(reversed(found))
+
+
+@cache
+def toolkits(cuda: str | None) -> tuple[Toolkit, ...]:
+    """The releases that a prefix stands for, newest first. One beyond the tables keeps only its major's floor."""
+    known = known_toolkits()
+    if cuda is None:
+        return known
+    version = series(cuda if "." in cuda else f"{cuda}.0")
+    if older(known[0].version, cuda):
+        same_major = numbers(cuda)[0] == numbers(known[0].version)[0]
+        return (replace(known[0], version=version, paired_driver=None) if same_major else Toolkit(version),)
+    if older(cuda, known[-1].version):
+        return (Toolkit(version),)
+    return tuple(toolkit for toolkit in known if overlap(toolkit.version, cuda))
+
+
+def _lowest(cuda: str) -> Toolkit:
+    found = toolkits(cuda) if numbers(cuda) else ()
+    return found[-1] if found else Toolkit(cuda)
+
+
+def minimum_driver(cuda: str) -> str | None:
+    """The oldest driver that runs this release's machine code. None for `none`, and where the tables cannot say."""
+    return _lowest(cuda).minimum_driver
+
+
+def paired_driver(cuda: str) -> str | None:
+    """The driver that shipped with this release, and the oldest that compiles its PTX."""
+    return _lowest(cuda).paired_driver
+
+
+@cache
+def first_toolkit(capability: Capability) -> Toolkit | None:
+    """The release that introduced a GPU."""
+    return next((toolkit for toolkit in reversed(known_toolkits()) if capability in toolkit.capabilities), None)

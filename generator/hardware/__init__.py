@@ -1,0 +1,1 @@
+"""Machines, what an image requires of one, and whether the two fit."""

@@ -1,0 +1,42 @@
+"""Which versions a new lock takes from the locks around it, so that their images share layers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from generator.components.recipe import Choice
+from generator.core.versions import matches
+from generator.cuda import libraries as cuda_wheels
+from generator.lock.model import CondaPackage, Lock, Wheel
+
+
+@dataclass(frozen=True)
+class Preferences:
+    """A preference never decides a framework's version, and gives way to any requirement."""
+
+    #: The entry's earlier lock and its other architectures, the closest first.
+    own: Sequence[Lock] = ()
+    neighbours: Sequence[Lock] = ()
+    #: Locks that an upgrade leaves behind: only their CUDA wheels are still worth sharing.
+    outdated: Sequence[Lock] = ()
+
+    def wheels(self, choice: Choice) -> dict[str, str]:
+        versions: dict[str, str] = {}
+        for locks, all_of_them in ((self.own, True), (self.neighbours, True), (self.outdated, False)):
+            # PyTorch pins every library exactly, so the others follow it.
+            for lock in sorted(locks, key=lambda lock: (lock.framework != "pytorch", lock.arch != choice.spec.arch)):
+                for wheel in lock.wheels:
+                    if lock.cuda == choice.cuda if cuda_wheels.part_of(wheel.name) else all_of_them:
+                        versions.setdefault(wheel.name, wheel.version)
+        return versions
+
+    def conda(self, choice: Choice) -> tuple[CondaPackage, ...]:
+        """The entry's own environment, or else the plainest one with this Python."""
+        plainest = sorted(self.neighbours, key=lambda lock: len(lock.conda))
+        fitting = (lock for lock in (*self.own, *plainest) if matches(lock.python, choice.python))
+        return next((lock.conda for lock in fitting if lock.arch == choice.spec.arch), ())
+
+    def builder(self, arch: str) -> tuple[CondaPackage, ...]:
+        return next((lock.builder for lock in self.own if lock.arch == arch), ())
+
+    def installers(self, arch: str) -> tuple[Wheel, ...]:
+        return next((lock.installers for lock in (*self.own, *self.neighbours) if lock.arch == arch), ())

@@ -1,0 +1,153 @@
+"""Resolves Python packages with uv, for any platform, without running any of their code."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from packaging.requirements import Requirement
+from packaging.tags import Tag
+from packaging.utils import canonicalize_name, parse_wheel_filename
+from uv import find_uv_bin
+
+from generator.core.errors import MachineError
+from generator.core.retrying import TransientError, is_transient, with_retries
+from generator.lock import mirrors
+from generator.lock.access import refuse_denied
+from generator.lock.model import Wheel
+from generator.lock.unsatisfiable import Unsatisfiable
+from generator.matrix.spec import MACHINES, Index
+
+#: The oldest of the bases that are supported, Ubuntu 22.04.
+GLIBC = "2.35"
+_LEGACY_GLIBC = {"manylinux1": 5, "manylinux2010": 12, "manylinux2014": 17}
+_KEPT_UV_SETTINGS = ("UV_CACHE_DIR", "UV_HTTP_", "UV_OFFLINE", "UV_INSECURE_HOST")
+_FROM_RECIPE = "Only wheels can be locked. Build anything else on top: see the FROM recipe in docs/your-own-image.md."
+
+
+@dataclass(frozen=True)
+class WheelResolver:
+    python: str
+    arch: str
+    indexes: tuple[Index, ...] = ()
+
+    def versions(
+        self, requirements: Sequence[str], constraints: Iterable[str] = (), preferred: Mapping[str, str] | None = None
+    ) -> dict[str, str]:
+        """Every package that `requirements` need. A `preferred` version is taken wherever it fits."""
+        files = {
+            "constraints.txt": "\n".join(constraints),
+            "out.txt": "\n".join(f"{name}=={version}" for name, version in (preferred or {}).items()),
+        }
+
+        def pins(wanted: Sequence[str], *, strict: bool) -> dict[str, str]:
+            arguments = ["--constraints", "constraints.txt", "--no-annotate"]
+            text = self._compile(wanted, files, "out.txt", arguments, strict=strict)
+            return dict(re.findall(r"^([\w.-]+)==(\S+)", text, re.MULTILINE))
+
+        # uv ties only direct requirements to an index. So a loose pass finds which of the indexes' packages are
+        # needed at all, and each one that turns up is then asked for directly, from its index alone.
+        resolved = pins(requirements, strict=not self.indexes)
+        tied = None
+        while self.indexes and (needed := (tied or set()) | (resolved.keys() & self._index_of().keys())) != tied:
+            tied = needed
+            resolved = pins([*requirements, *sorted(tied)], strict=True)
+        return resolved
+
+    def wheels(self, versions: Mapping[str, str]) -> tuple[Wheel, ...]:
+        """The one file of each package that an installer would choose."""
+        pins = [f"{name}=={version}" for name, version in versions.items()]
+        text = self._compile(pins, {}, "pylock.toml", ["--no-deps", "--generate-hashes"], strict=True)
+        return tuple(self._best_wheel(package) for package in tomllib.loads(text)["packages"])
+
+    def _best_wheel(self, package: dict[str, Any]) -> Wheel:
+        def preference(file: dict[str, Any]) -> Any:
+            name = file.get("name") or unquote(file.get("url", file.get("path", "")).rpartition("/")[2])
+            _, _, build, tags = parse_wheel_filename(name)
+            return max(map(self._rank, tags)), build
+
+        best = max(package["wheels"], key=preference)
+        if "sha256" not in best.get("hashes", {}):
+            raise Unsatisfiable(f"The index gives no SHA-256 for {package['name']}, so it cannot be locked.", "nothing")
+        index = self._index_of().get(package["name"])
+        return Wheel(package["name"], package["version"], best["hashes"]["sha256"], best.get("size", 0), index)
+
+    def _rank(self, tag: Tag) -> tuple[bool, int, int, int]:
+        ours = "cp" + "".join(self.python.split(".")[:2])
+        glibc = re.match(r"manylinux_2_(\d+)", tag.platform)
+        minor = int(glibc[1]) if glibc else _LEGACY_GLIBC.get(tag.platform.partition("_")[0], 0)
+        fits = tag.platform == "any" or tag.platform.endswith(MACHINES[self.arch])
+        usable = fits and tag.abi in ("none", "abi3", ours, ours + "m") and minor <= int(GLIBC[2:])
+        abi = 2 if tag.abi.startswith("cp") else int(tag.abi == "abi3")
+        return usable, abi, int(re.sub(r"\D", "", tag.interpreter) or 0), minor
+
+    def _index_of(self) -> dict[str, str]:
+        return {canonicalize_name(name): index.name for index in self.indexes for name in index.packages}
+
+    def _project(self, requirements: Sequence[str], *, strict: bool) -> str:
+        # JSON's strings and arrays are TOML's too.
+        lines = ['[project]\nname = "this-entry"\nversion = "0"', f"dependencies = {json.dumps(list(requirements))}"]
+        direct = {canonicalize_name(Requirement(requirement).name) for requirement in requirements}
+        lines.append("[tool.uv.sources]")
+        lines += [f'"{name}" = {{ index = "{index}" }}' for name, index in self._index_of().items() if name in direct]
+        for index in self.indexes:
+            lines.append(f'[[tool.uv.index]]\nname = "{index.name}"\nurl = {json.dumps(index.url)}')
+            lines.append(f"explicit = {json.dumps(strict)}")
+        return "\n".join(lines)
+
+    def _compile(
+        self, requirements: Sequence[str], files: Mapping[str, str], output: str, arguments: list[str], *, strict: bool
+    ) -> str:
+        platform = f"{MACHINES[self.arch]}-manylinux_{GLIBC.replace('.', '_')}"
+        command = [find_uv_bin(), "pip", "compile", "pyproject.toml", "--output-file", output, *arguments]
+        command += ["--no-config", "--no-header", "--no-progress", "--color", "never", "--only-binary", ":all:"]
+        command += ["--no-python-downloads", "--python-version", self.python, "--python-platform", platform]
+        command += [] if strict else ["--index-strategy", "unsafe-best-match"]
+        inputs = {
+            "pyproject.toml": self._project(requirements, strict=strict),
+            "netrc": mirrors.netrc_text(self.indexes),
+            "ca.pem": mirrors.trusted_certificates(),
+        }
+
+        def attempt() -> str:
+            with tempfile.TemporaryDirectory() as folder:
+                for name, content in (inputs | dict(files)).items():
+                    Path(folder, name).write_text(content)
+                result = subprocess.run(command, cwd=folder, env=_environment(folder), capture_output=True, text=True)
+                if result.returncode:
+                    refuse_denied(self.indexes)
+                    raise _failure(result.stderr)
+                return Path(folder, output).read_text()
+
+        return with_retries(attempt)
+
+
+def _environment(folder: str) -> dict[str, str]:
+    """The host's own constraints, overrides and extra indexes must not steer a lock."""
+    kept = {k: v for k, v in os.environ.items() if not k.startswith("UV_") or k.startswith(_KEPT_UV_SETTINGS)}
+    if index := mirrors.python_index():
+        kept["UV_DEFAULT_INDEX"] = mirrors.without_login(index)
+    return kept | {"NETRC": f"{folder}/netrc", "SSL_CERT_FILE": f"{folder}/ca.pem", "UV_NO_WRAP": "1"}
+
+
+def _failure(stderr: str) -> Exception:
+    text = re.sub(r"^warning: .*\n", "", stderr, flags=re.MULTILINE).strip().removeprefix("error: ")
+    if re.search(r"401 Unauthorized|403 Forbidden|[Mm]issing credentials", text):
+        return MachineError(f"A package index refused the request.\n{text}", "Put its login in ~/.netrc.")
+    if "No solution found" not in text:
+        kind = TransientError if is_transient(text) else MachineError
+        return kind(f"The package index could not be read.\n{text}", "PIP_INDEX_URL names a mirror.")
+    if "not found in the package registry" in text:
+        return Unsatisfiable(text, "nothing", "Check the package's name, or name its index under `indexes`.")
+    if re.search(r"ABI tag|implementation tag|Python version|requires? Python|depends on Python", text):
+        return Unsatisfiable(text, "python")
+    if "no usable wheels" in text:
+        return Unsatisfiable(text, "python", _FROM_RECIPE)
+    return Unsatisfiable(text, "cuda" if "nvidia-" in text else "version")

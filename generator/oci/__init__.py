@@ -1,0 +1,1 @@
+"""Images as the OCI formats describe them: references, manifests, layers and archives."""

@@ -1,0 +1,1 @@
+"""The gate, and what passes it: staging, tags, attachments, signatures and retention."""

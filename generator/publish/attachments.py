@@ -1,0 +1,93 @@
+"""The evidence and the SBOM that are attached to an image's digest."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import reduce
+
+from generator.core.errors import InputError, MachineError
+from generator.distribution import referrers
+from generator.distribution.client import Client
+from generator.oci import manifest as oci
+from generator.oci.manifest import Manifest
+from generator.publish.stored import StoredImage
+from generator.verify.evidence import Evidence
+
+EVIDENCE = "application/vnd.gpu-images.evidence.v1+json"
+SBOM = "application/vnd.cyclonedx+json"
+_ROUNDS = 5
+
+
+@dataclass(frozen=True)
+class Attached:
+    """What this tool attached to an image."""
+
+    manifests: tuple[Manifest, ...]
+    #: All the evidence that is for exactly this image, merged.
+    evidence: Evidence | None
+    #: The digests of evidence that cannot be read, and so may hide a failure.
+    unreadable: tuple[str, ...]
+
+    @property
+    def has_sbom(self) -> bool:
+        return any(manifest.artifact_type == SBOM for manifest in self.manifests)
+
+
+def manifests_of(client: Client, digest: str) -> list[Manifest]:
+    """Our attachments to `digest`. Entries are not filtered by type first, since other writers may drop it."""
+    found = (client.manifest(entry.digest) for entry in referrers.listed(client, digest))
+    return [one for one in found if one and one.ours and one.subject and one.subject.digest == digest]
+
+
+def read(client: Client, image: StoredImage, manifests: Sequence[Manifest] | None = None) -> Attached:
+    """Of `manifests`, or else of all."""
+    manifests = manifests_of(client, image.digest) if manifests is None else manifests
+    records, unreadable = [], []
+    for manifest in manifests:
+        if manifest.artifact_type == EVIDENCE:
+            try:
+                records.append(Evidence.from_json(json.loads(client.blob(manifest.layers[0]))))
+            except (InputError, oci.Damaged, ValueError, IndexError, RecursionError):
+                unreadable.append(manifest.digest)
+    return Attached(tuple(manifests), merged(one for one in records if one.key == image.key), tuple(unreadable))
+
+
+def merged(records: Iterable[Evidence | None]) -> Evidence | None:
+    """The same in whatever order they come. Of two from the same instant, a failure wins."""
+
+    def age(record: Evidence) -> list[tuple[str, bool]]:
+        return sorted(((level.at, level.status == "failed") for level in record.levels.values()), reverse=True)
+
+    known = sorted(filter(None, records), key=age)
+    return reduce(Evidence.updated, known, known[0]) if known else None
+
+
+def add_evidence(client: Client, image: StoredImage, evidence: Evidence | None) -> Attached:
+    """Attaches `evidence` if it tells something new. Returns what the registry then gives back."""
+    for _ in range(_ROUNDS):
+        attached = read(client, image)
+        whole = merged([attached.evidence, evidence])
+        if whole is None or (attached.evidence and _verdict(whole) == _verdict(attached.evidence)):
+            return attached
+        summary = {f"gpu-images.test.{level}": str(status) for level, status in whole.statuses.items()}
+        attach(client, image, EVIDENCE, oci.canonical(whole.to_json()), summary)
+    raise MachineError(f"{client.repository} does not give back the evidence that was attached to {image.digest}.")
+
+
+def _verdict(evidence: Evidence) -> object:
+    """A repeated test with the same outcome is no news. A repeated failure is: it outdates any pass in between."""
+    gpu = evidence.levels.get("gpu")
+    failures = {name: level.at for name, level in evidence.levels.items() if level.status == "failed"}
+    return evidence.statuses, failures, oci.canonical(dict(evidence.measured)), gpu and gpu.facts.get("device")
+
+
+def attach(client: Client, image: StoredImage, kind: str, content: bytes, annotations: dict[str, str]) -> None:
+    manifest = Manifest.make(
+        client.put_bytes(oci.EMPTY, b"{}"),
+        [client.put_bytes(kind, content)],
+        annotations | {oci.CREATED: datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")},
+        artifactType=kind,
+        subject=image.manifest.descriptor().to_json(),
+    )
+    referrers.add(client, image.digest, manifest)

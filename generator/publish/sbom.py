@@ -1,0 +1,63 @@
+"""A CycloneDX bill of materials, from an image's lock and its dpkg database."""
+
+from collections.abc import Iterator
+from email.parser import HeaderParser
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from generator import __version__
+from generator.components import recipe_for
+from generator.lock.model import Lock
+
+
+def make_sbom(image_id: str, digest: str, lock: Lock, dpkg_status: str, os_release: str) -> dict[str, Any]:
+    """Of the installers and the builder stage, only what reaches the image is listed."""
+    components = {one["purl"]: one for one in (*_locked(lock), *_system(dpkg_status, os_release))}
+    return {
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.6",
+        "version": 1,
+        "metadata": {
+            "component": {"type": "container", "name": image_id, "version": digest},
+            "tools": {"components": [{"type": "application", "name": "gpu-images", "version": __version__}]},
+        },
+        "components": [components[purl] for purl in sorted(components)],
+    }
+
+
+def _locked(lock: Lock) -> Iterator[dict[str, Any]]:
+    # Every image gets the installers' uv, which a uv among its own wheels replaces.
+    wheels = {wheel.name: wheel for wheel in lock.installers if wheel.name == "uv"}
+    wheels |= {wheel.name: wheel for wheel in lock.wheels}
+    for wheel in wheels.values():
+        yield _component("pypi", wheel.name, wheel.version, {}, wheel.sha256)
+    if lock.builder and lock.version:  # The framework itself is compiled from source.
+        yield _component("generic", lock.framework, lock.version, {})
+    copied = [package for package in lock.builder if package.name in recipe_for(lock.framework).from_builder]
+    for package in (*lock.conda, *copied):
+        subdir, _, file = package.file.partition("/")
+        build = file.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]
+        qualifiers = {"build": build, "channel": "conda-forge", "subdir": subdir}
+        yield _component("conda", package.name, package.version, qualifiers, package.sha256)
+
+
+def _system(dpkg_status: str, os_release: str) -> Iterator[dict[str, Any]]:
+    release = {key: value.strip("\"'") for key, _, value in (line.partition("=") for line in os_release.splitlines())}
+    vendor = release.get("ID", "debian")
+    for paragraph in dpkg_status.split("\n\n"):
+        fields = HeaderParser().parsestr(paragraph.strip())
+        if fields.get("Status", "").endswith(" installed"):
+            qualifiers = {
+                "arch": fields.get("Architecture", ""),
+                "distro": f"{vendor}-{release['VERSION_ID']}" if "VERSION_ID" in release else "",
+                # Debian files its advisories under the source package.
+                "upstream": fields.get("Source", "").partition(" ")[0],
+            }
+            yield _component(f"deb/{vendor}", fields.get("Package", ""), fields.get("Version", ""), qualifiers)
+
+
+def _component(kind: str, name: str, version: str, qualifiers: dict[str, str], sha256: str = "") -> dict[str, Any]:
+    query = urlencode({key: value for key, value in qualifiers.items() if value}, quote_via=quote)
+    purl = f"pkg:{kind}/{quote(name)}@{quote(version, safe=':')}" + (f"?{query}" if query else "")
+    hashes = {"hashes": [{"alg": "SHA-256", "content": sha256}]} if sha256 else {}
+    return {"type": "library", "bom-ref": purl, "name": name, "version": version, "purl": purl, **hashes}

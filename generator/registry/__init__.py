@@ -1,1 +1,0 @@
-"""An OCI client, and publishing, verifying and pruning with it."""

@@ -1,1 +1,0 @@
-"""HTTP to a registry: TLS, logins, redirects and retries."""

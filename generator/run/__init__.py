@@ -1,0 +1,1 @@
+"""Which image `run` starts, and with which flags."""

@@ -1,0 +1,73 @@
+"""The qemu that plays an old CPU. It is lent to the container, so it must be linked statically."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from generator.core.errors import MachineError
+from generator.core.versions import numbers
+from generator.matrix.spec import MACHINES
+from generator.solver import Cpu
+
+_FIRST_WITH_AVX = (7, 2)
+_REMEDY = "Install qemu-user-static 7.2 or later."
+
+
+@dataclass(frozen=True)
+class Emulator:
+    program: Path
+    model: str
+
+
+def emulator_for(cpu: Cpu) -> Emulator:
+    """Raises MachineError where this machine's qemu cannot play `cpu`."""
+    program, version = _qemu(cpu.arch)
+    if "avx" in cpu.features and version < _FIRST_WITH_AVX:
+        raise MachineError(f"{program} is too old to emulate AVX.", _REMEDY)
+    if lacks_features(cpu):
+        return Emulator(program, "max")
+    if cpu.qemu not in _ask(program, "-cpu", "help").split():
+        raise MachineError(f"{program} does not know the CPU {cpu.qemu}.", "Install a newer qemu-user-static.")
+    # `check` would warn, in every thread, of features that only a kernel uses.
+    return Emulator(program, cpu.qemu + (",check=off" if cpu.arch == "amd64" else ""))
+
+
+def lacks_features(cpu: Cpu) -> bool:
+    """No qemu has AVX-512, so an illegal instruction proves nothing about such a CPU."""
+    return "avx512f" in cpu.features
+
+
+def arm64_cpuinfo() -> bytes:
+    """A /proc/cpuinfo for emulated arm64 code. qemu 7.2 shows the host's, and ONNX Runtime crashes on an x86 one."""
+    core = (
+        "Features\t: fp asimd\nCPU implementer\t: 0x41\nCPU architecture: 8\n"
+        "CPU variant\t: 0x0\nCPU part\t: 0xd08\nCPU revision\t: 3\n"
+    )
+    return "".join(f"processor\t: {number}\n{core}\n" for number in range(os.cpu_count() or 1)).encode()
+
+
+@cache
+def _ask(program: Path, *arguments: str) -> str:
+    return subprocess.run([program, *arguments], capture_output=True, text=True, check=False).stdout
+
+
+def _qemu(arch: str) -> tuple[Path, tuple[int, ...]]:
+    name = f"qemu-{MACHINES[arch]}"
+    for found in map(shutil.which, (f"{name}-static", name)):
+        if found and _is_static(Path(found)):
+            return Path(found), numbers(_ask(Path(found), "--version").partition(" version ")[2])
+    raise MachineError(f"No static {name} is on PATH.", _REMEDY)
+
+
+def _is_static(program: Path) -> bool:
+    with program.open("rb") as file:
+        try:
+            return not list(ELFFile(file).iter_segments("PT_INTERP"))
+        except ELFError:
+            return False

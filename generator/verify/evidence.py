@@ -1,0 +1,183 @@
+"""What the tests showed of one exact image."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from filelock import FileLock
+
+from generator.core.errors import InputError
+from generator.core.files import TEMPORARY_SUFFIX, state_dir, write_whole
+from generator.core.findings import Finding, Severity
+
+SCHEMA = 1
+LEVELS = ("static", "cpu", "old-cpu", "gpu")
+Status = Literal["passed", "failed", "not-run", "not-applicable"]
+
+#: The checks of a probe that compute a convolution and compare it with the reference.
+_CONVOLUTIONS = ("forward float32", "forward float16", "Nx convolution through EXLA")
+#: The OCI run-time config and Docker's additions to it. Engines add further fields, which differ by version.
+_CONFIG = ("User", "Env", "Entrypoint", "Cmd", "WorkingDir", "Labels", "StopSignal", "Shell", "OnBuild")
+_CONFIG_SETS = ("ExposedPorts", "Volumes")
+
+
+def evidence_key(diff_ids: Sequence[str], config: Mapping[str, Any]) -> str:
+    """The same for `docker inspect` on any engine and for a registry's config blob (`rootfs.diff_ids`, `config`)."""
+    kept = {name: config.get(name) for name in _CONFIG}
+    kept |= {name: sorted(config.get(name) or ()) for name in _CONFIG_SETS}
+    kept["Healthcheck"] = {name: value for name, value in (config.get("Healthcheck") or {}).items() if value}
+    canonical = json.dumps([list(diff_ids), {name: value for name, value in kept.items() if value}], sort_keys=True)
+    return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class LevelResult:
+    status: Status
+    #: Why it did not run, does not apply, or passed without a convolution.
+    reason: str = ""
+    findings: tuple[Finding, ...] = ()
+    #: What the probe measured: device, driver, versions, paths, times.
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    seconds: float = 0.0
+    at: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="milliseconds"))
+
+    @property
+    def ran(self) -> bool:
+        return self.status in ("passed", "failed")
+
+    @property
+    def convolved(self) -> bool:
+        """A convolution ran, with the right result."""
+        checks = self.facts.get("checks")
+        return isinstance(checks, list) and any(name in checks for name in _CONVOLUTIONS)
+
+    @property
+    def passed_without_convolution(self) -> bool:
+        """Its probe passed on its other checks alone."""
+        return self.status == "passed" and "checks" in self.facts and not self.convolved
+
+    def describe(self) -> str:
+        """Its findings as text, each with what the probe printed."""
+        parts = [
+            part
+            for each in self.findings
+            for part in (f"{each.severity} [{each.code}] {each.message}", each.remedy, each.details.get("output"))
+        ]
+        return "\n".join(map(str, filter(None, parts)))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "reason": self.reason,
+            "findings": [finding.to_json() for finding in self.findings],
+            "facts": dict(self.facts),
+            "seconds": round(self.seconds, 2),
+            "at": self.at,
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "LevelResult":
+        if data["status"] not in get_args(Status):
+            raise ValueError(f"unknown status {data['status']!r}")
+        findings = tuple(_finding(**finding) for finding in data["findings"])
+        return cls(
+            data["status"], str(data["reason"]), findings, dict(data["facts"]), float(data["seconds"]), str(data["at"])
+        )
+
+
+def without_convolution(levels: Mapping[str, LevelResult]) -> list[str]:
+    """The levels whose probe passed on its other checks alone."""
+    return [name for name in LEVELS if name in levels and levels[name].passed_without_convolution]
+
+
+def convolution_findings(image: str, levels: Mapping[str, LevelResult]) -> list[Finding]:
+    """A warning if no level has run a convolution, and yet nothing has failed."""
+    names = without_convolution(levels)
+    if not names or any(level.convolved or level.status == "failed" for level in levels.values()):
+        return []
+    message = f"No convolution has run in {image}: {' and '.join(names)} passed on other checks alone."
+    return [Finding("no-convolution", "warning", message, "Test it on a GPU.", {"image": image, "level": names[0]})]
+
+
+def _finding(code: str, severity: Severity, message: str, remedy: str, **details: Any) -> Finding:
+    if severity not in get_args(Severity):
+        raise ValueError(f"unknown severity {severity!r}")
+    return Finding(str(code), severity, str(message), str(remedy), details)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    key: str
+    #: The name under which it was last tested.
+    image: str
+    levels: Mapping[str, LevelResult]
+    #: What `audit` measured, and `cpus`: the latest status on each emulated CPU.
+    measured: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def statuses(self) -> dict[str, Status]:
+        return {level: self.levels[level].status if level in self.levels else "not-run" for level in LEVELS}
+
+    def blockers(self, *, allow_untested_gpu: bool = False) -> dict[str, Status]:
+        """The levels that stand between the image and a tag."""
+        return {
+            level: status
+            for level, status in self.statuses.items()
+            if status == "failed" or (status == "not-run" and not (level == "gpu" and allow_untested_gpu))
+        }
+
+    def updated(self, other: "Evidence", *, by_clock: bool = True) -> "Evidence":
+        """Both as one. Of each level the newest result that ran is kept; without `by_clock`, `other` is the newer."""
+        levels = dict(self.levels)
+        for name, result in other.levels.items():
+            kept = levels.get(name, result)
+            if (result.ran, result.at if by_clock else "") >= (kept.ran, kept.at if by_clock else ""):
+                levels[name] = result
+        cpus = {**self.measured.get("cpus", {}), **other.measured.get("cpus", {})}
+        return replace(other, levels=levels, measured={**self.measured, **other.measured, "cpus": cpus})
+
+    def to_json(self) -> dict[str, Any]:
+        levels = {name: result.to_json() for name, result in self.levels.items()}
+        return {"schema": SCHEMA, "key": self.key, "image": self.image, "levels": levels, "measured": {**self.measured}}
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Evidence":
+        """Raises InputError for anything but evidence of this schema."""
+        try:
+            if data["schema"] != SCHEMA:
+                raise InputError(f"This evidence has schema {data['schema']!r}, not {SCHEMA}.", "Upgrade this tool.")
+            levels = {name: LevelResult.from_json(result) for name, result in data["levels"].items()}
+            measured = dict(data["measured"])
+            if not isinstance(measured.get("cpus", {}), dict):
+                raise TypeError("cpus is no object")
+            return cls(str(data["key"]), str(data["image"]), levels, measured)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(f"This evidence is damaged ({type(error).__name__}: {error}).", "Run `test`.") from error
+
+
+def _path(key: str) -> Path:
+    return state_dir("evidence") / f"{key.removeprefix('sha256:')}.json"
+
+
+def load(key: str) -> Evidence | None:
+    """What this machine knows of the image. A file that is damaged, or is about another image, proves nothing."""
+    try:
+        evidence = Evidence.from_json(json.loads(_path(key).read_bytes()))
+    except (FileNotFoundError, ValueError, InputError):
+        return None
+    return evidence if evidence.key == key else None
+
+
+def save(evidence: Evidence) -> Evidence:
+    """Adds `evidence`, as the latest, to what is kept of its image, and returns the whole."""
+    path = _path(evidence.key)
+    with FileLock(path.with_name(".lock")):
+        for leftover in path.parent.glob(f".*{TEMPORARY_SUFFIX}"):  # Writers hold the lock, so a killed one left it.
+            leftover.unlink()
+        whole = (load(evidence.key) or evidence).updated(evidence, by_clock=False)
+        write_whole(path, json.dumps(whole.to_json(), indent=2) + "\n")
+    return whole

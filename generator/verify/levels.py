@@ -1,0 +1,92 @@
+"""The levels that run a probe: cpu, old-cpu and gpu."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from generator.core.errors import InputError, MachineError
+from generator.core.findings import Finding
+from generator.core.progress import step
+from generator.solver import DEFAULT_CPUS, Cpu, cpu_ladder, parse_cpu
+from generator.verify.emulation import emulator_for, lacks_features
+from generator.verify.evidence import LevelResult
+from generator.verify.model import Options, not_run
+from generator.verify.targets import CannotRun, Job, Target
+from generator.verify.verdict import judge
+
+
+def promised_cpu(arch: str, named: str | None = None) -> Cpu:
+    return parse_cpu(named or DEFAULT_CPUS[arch])
+
+
+def check_options(options: Options, name: str, arch: str) -> None:
+    if not 0 < options.timeout < float("inf"):
+        raise InputError(f"The timeout must be a positive number of seconds, not {options.timeout:g}.")
+    if options.cpu is not None and (cpu := parse_cpu(options.cpu)).arch != arch:
+        raise InputError(f"{cpu.name} is an {cpu.arch} CPU, but {name} is {arch}.", f"Select only {cpu.arch} images.")
+
+
+@dataclass
+class Prober:
+    """One framework's probe on one target."""
+
+    name: str
+    target: Target
+    framework: str
+    options: Options
+    _emulated: dict[str, LevelResult] = field(default_factory=dict)
+    _oldest: str | None = None
+
+    @property
+    def measured(self) -> dict[str, Any]:
+        cpus = {name: result.status for name, result in self._emulated.items() if result.ran}
+        return {"cpus": cpus} | ({"oldest_cpu": self._oldest} if self._oldest else {})
+
+    def cpu(self) -> LevelResult:
+        return self._run("cpu", Job(self.framework, self.options.timeout), "cannot-probe")
+
+    def gpu(self) -> LevelResult:
+        job = Job(self.framework, self.options.timeout, gpu=True)
+        return self._run("gpu", job, "gpu-not-exposed" if self.options.gpu else None)
+
+    def old_cpu(self, promised: Cpu, native: LevelResult) -> LevelResult:
+        if any(finding.code == "hang" for finding in native.findings):
+            return not_run("The probe hung even without emulation.")
+        result = self._emulate(parse_cpu(self.options.cpu) if self.options.cpu else promised)
+        if not (self.options.oldest_cpu and result.ran):
+            return result
+        ladder = cpu_ladder(self.target.arch)
+        first = bisect_left(ladder, True, key=lambda cpu: self._emulate(cpu).status == "passed")
+        if undecided := [each for each in self._emulated.values() if not each.ran and each.findings]:
+            return replace(result, findings=(*result.findings, *undecided[0].findings))
+        if first == len(ladder):
+            found = Finding("oldest-cpu", "warning", f"No emulated CPU passes, up to {ladder[-1].name}.")
+        else:
+            self._oldest = ladder[first].name
+            limit = f"{ladder[first - 1].name} does not" if first else "no older one is tried"
+            found = Finding("oldest-cpu", "info", f"The oldest CPU that passes is {self._oldest}; {limit}.")
+        return replace(result, findings=(*result.findings, found))
+
+    def _emulate(self, cpu: Cpu) -> LevelResult:
+        if cpu.name not in self._emulated:
+            code = "cannot-probe" if self.options.cpu or self.options.oldest_cpu else None
+            try:
+                job = Job(self.framework, self.options.timeout, emulator=emulator_for(cpu))
+            except MachineError as error:
+                return not_run(f"{error.message} {error.remedy}", code)
+            result = self._run(f"old-cpu on {cpu.name}", job, code)
+            if lacks_features(cpu) and any(each.code == "illegal-instruction" for each in result.findings):
+                return not_run("The image needs an instruction that qemu lacks, such as AVX-512.", code)
+            findings = tuple(replace(each, message=f"On {cpu.name}: {each.message}") for each in result.findings)
+            self._emulated[cpu.name] = replace(result, findings=findings, facts={**result.facts, "cpu": cpu.name})
+        return self._emulated[cpu.name]
+
+    def _run(self, title: str, job: Job, code_if_not_run: str | None) -> LevelResult:
+        try:
+            with step(f"{self.name}: {title}"):
+                result = judge(self.target.run(job))
+        except CannotRun as error:
+            return not_run(error.message, code_if_not_run, error.remedy)
+        if result.status == "not-run" and job.gpu and self.options.gpu and not result.findings:
+            return not_run(result.reason, "cannot-probe")
+        return result

@@ -1,0 +1,73 @@
+"""What a test run is asked, and what it answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from generator.core.findings import Finding, by_severity, has_error
+from generator.verify.evidence import Evidence, LevelResult, convolution_findings, without_convolution
+
+
+@dataclass(frozen=True)
+class Options:
+    #: A missing GPU is an error.
+    gpu: bool = False
+    #: The CPU to emulate, in place of the one that the image promises.
+    cpu: str | None = None
+    #: Also search for the oldest CPU that passes.
+    oldest_cpu: bool = False
+    #: Seconds for each run of a probe.
+    timeout: float = 300
+
+
+@dataclass(frozen=True)
+class Result:
+    """One image in one run."""
+
+    #: Its reference, or `host:FRAMEWORK`.
+    image: str
+    levels: Mapping[str, LevelResult]
+    measured: Mapping[str, Any] = field(default_factory=dict)
+    #: All that is now known of the image, earlier runs included. None for the host.
+    evidence: Evidence | None = None
+
+    @property
+    def findings(self) -> list[Finding]:
+        of_levels = [
+            replace(finding, details={**finding.details, "image": self.image, "level": name})
+            for name, level in self.levels.items()
+            for finding in level.findings
+        ]
+        return of_levels + convolution_findings(self.image, self.evidence.levels if self.evidence else self.levels)
+
+    @property
+    def ok(self) -> bool:
+        """No error. Levels may still have been "not-run"."""
+        return not has_error(self.findings)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "image": self.image,
+            "levels": {name: level.status for name, level in self.levels.items()},
+            "without_convolution": without_convolution(self.levels),
+            "details": {
+                name: {"reason": level.reason, "seconds": round(level.seconds, 2), "facts": dict(level.facts)}
+                for name, level in self.levels.items()
+            },
+            "measured": dict(self.measured),
+            "evidence": self.evidence
+            and {
+                "key": self.evidence.key,
+                "levels": self.evidence.statuses,
+                "without_convolution": without_convolution(self.evidence.levels),
+            },
+        }
+
+
+def all_findings(results: Sequence[Result]) -> list[Finding]:
+    return by_severity(finding for result in results for finding in result.findings)
+
+
+def not_run(reason: str, code: str | None = None, remedy: str = "") -> LevelResult:
+    """With a code, that it did not run is an error."""
+    return LevelResult("not-run", reason, (Finding(code, "error", reason, remedy),) if code else ())

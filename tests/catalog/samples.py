@@ -1,0 +1,55 @@
+"""A listing like that of a real repository, with no registry behind it."""
+
+import hashlib
+
+from generator.catalog.from_registry import catalog_of
+from generator.lock.project import Image
+from generator.matrix.spec import Spec
+from generator.publish.listing import Listing, PublishedImage, Release
+from tests.publish.samples import evidence_for, labels_of
+
+REPOSITORY = "registry.example/team/gpu"
+MODERN = ["7.5", "8.0", "8.6", "8.9", "9.0", "10.0", "10.3", "12.0"]
+
+
+def published(framework, version, cuda, cudnn=None, *, arch="amd64", gpu="not-run", measured=None, labels=None):
+    entry = Image(Spec(framework, version, cuda, cudnn, "3.11" if framework == "mxnet" else "3.12", arch))
+    digest = "sha256:" + hashlib.sha256(entry.id.encode()).hexdigest()
+    evidence = evidence_for(digest, {"gpu": "not-applicable" if cuda == "none" else gpu}, measured)
+    size = 212_000_000 if cuda == "none" else 3_140_000_000
+    image = PublishedImage(
+        digest, arch, labels_of(entry) | (labels or {}), size, "gzip", "2026-01-05T08:00:00Z", evidence
+    )
+    return Release(entry.tag, digest, (image,))
+
+
+def catalog(*releases):
+    made, findings = catalog_of(Listing(REPOSITORY, releases))
+    assert not findings
+    return made
+
+
+def varied_catalog():
+    """Measured and tabled, native and PTX, tested and not, for both architectures."""
+    return catalog(
+        published("mxnet", "1.8.0", "11.2", "8.1"),
+        published("mxnet", "1.9.1", "11.7", "8.5"),
+        published("pytorch", "2.0.1", "11.7", "8.5"),
+        published("pytorch", "2.10.0", "12.8", "9.10"),
+        published(
+            "pytorch",
+            "2.16.0",
+            "13.2",
+            "9.28",
+            gpu="passed",
+            measured={"native_gpus": MODERN, "min_driver": "580.65.06"},
+        ),
+        published("pytorch", "2.16.0", "13.2", "9.28", arch="arm64"),
+        published("tensorflow", "2.20.0", "12.8", "9.10"),
+        published("jax", "0.12.1", "13.2", "9.28", measured={"native_gpus": MODERN[:5], "ptx_gpus": MODERN[5:]}),
+        published("jax", "0.12.1", "12.8", "9.10", gpu="passed"),
+        published("cupy", "14.2.0", "13.2"),
+        published("cuda", None, "12.8", "9.10"),
+        published("onnxruntime", "1.32.0", "none"),
+        published("onnxruntime", "1.32.0", "none", arch="arm64"),
+    )

@@ -1,0 +1,35 @@
+"""The shipped small image, from `build` to a run on an engine that never saw it."""
+
+import json
+import subprocess
+
+import pytest
+
+from generator.engine import RunRequest, containers, images
+from generator.engine.platforms import can_run
+from generator.matrix.spec import ARCHES
+from generator.verify import evidence
+from generator.verify.emulation import arm64_cpuinfo
+
+SELECT = "onnxruntime-*-cpu-*-{}"
+SCRIPT = "import onnxruntime, platform; print(platform.machine())"
+
+
+@pytest.mark.slow
+def test_the_small_image_is_published_pulled_and_run(cli, engine, containerd_engine, repository):
+    arches = [arch for arch in ARCHES if can_run(engine, arch)]
+    for command in (["build"], ["test", "--timeout=900"], ["publish", f"--repository={repository}"]):
+        result = cli(*command, *map(SELECT.format, arches), "--json")
+        assert result.returncode == 0, result.stdout + result.stderr
+    reference = f"{repository}:onnxruntime-cpu"
+    index = json.loads(subprocess.check_output(["crane", "manifest", reference]))
+    assert [child["platform"]["architecture"] for child in index["manifests"]] == arches
+    for arch in arches:
+        pulled = images.pull(containerd_engine, reference, arch)
+        assert not evidence.load(evidence.evidence_key(pulled.diff_ids, pulled.config)).blockers()
+        # As `test` does: under qemu 7.2, ONNX Runtime for arm64 crashes on the host's /proc/cpuinfo.
+        cpuinfo = {"files": {"/qemu/proc/cpuinfo": arm64_cpuinfo()}, "env": {"QEMU_LD_PREFIX": "/qemu"}}
+        request = RunRequest(reference, ["python", "-c", SCRIPT], **(cpuinfo if arch == "arm64" else {}))
+        run = containers.run(containerd_engine, request)
+        assert run.stdout.strip() == {"amd64": "x86_64", "arm64": "aarch64"}[arch], run.stderr
+        images.remove(containerd_engine, reference)

@@ -1,0 +1,142 @@
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from generator.core.errors import MachineError
+from generator.core.findings import has_error
+from generator.distribution import github, referrers
+from generator.oci import manifest as oci
+from generator.oci.reference import Reference, Repository
+from generator.publish import attachments
+from generator.publish.pruning import plan, prune
+from generator.publish.verification import verify
+from tests.publish.gateway import Answer, as_json
+from tests.publish.samples import connect, release, staged, tags_of
+
+NEXT_MONTH = datetime.now(UTC) + timedelta(days=30)
+
+
+def pruned(repository, keep):
+    return prune(Repository.parse(repository), keep, delete=True)
+
+
+def existing(repository, *images):
+    with connect(repository) as client:
+        return [client.resolve(image.digest) is not None for image in images]
+
+
+def assert_every_tag_verifies(repository):
+    for digest in set(tags_of(repository).values()):
+        assert not has_error(verify(Reference.parse(f"{repository}@{digest}"), None).findings)
+
+
+def test_it_is_a_dry_run_unless_told(cli, gateway, repository):
+    builds = [release(repository, content=number) for number in range(3)]
+    command = ("prune", "--repository", gateway.front(repository), "--keep", "2")
+    assert builds[0].digest in cli(*command).stdout
+    assert gateway.writes() == []
+    kinds = [one["kind"] for one in json.loads(cli(*command, "--delete", "--json").stdout)["manifests"]]
+    assert kinds == ["index", "image", "attachment", "attachment", "referrers"]
+    assert existing(repository, *builds) == [False, True, True]
+    assert pruned(repository, 2) == []
+    assert cli(*command[:-1], "0").returncode == 2
+
+
+def test_each_id_keeps_its_builds_and_a_kept_index_its_children(repository):
+    amd = [release(repository, content=0)]
+    arm = [release(repository, arch="arm64", content=number) for number in range(3)]
+    amd += [release(repository, content=number) for number in (1, 2)]
+    other = release(repository, version="2.9.0")
+    pruned(repository, 2)
+    # The first amd64 build is not among the newest two, but shares an index with an arm64 build that is.
+    assert existing(repository, *amd, *arm) == [True, True, True, False, True, True]
+    pruned(repository, 1)
+    assert existing(repository, *amd, *arm, other) == [False, False, True, False, False, True, True]
+    assert_every_tag_verifies(repository)
+
+
+def test_a_rollback_is_kept(repository):
+    old, middle, new = (release(repository, content=number) for number in range(3))
+    release(repository, content=0)
+    pruned(repository, 1)
+    assert existing(repository, old, middle, new) == [True, False, True]
+
+
+def test_what_others_published_tagged_or_attached_stays(repository):
+    tagged, indexed, annotated, _ = (release(repository, content=number) for number in range(4))
+    with connect(repository) as client:
+        client.put_manifest(tagged.manifest, "production")
+        client.put_manifest(inner := oci.Manifest.make_index([indexed.manifest.descriptor()]))
+        outer = oci.Manifest.make_index([inner.descriptor()])
+        client.put_manifest(outer, f"theirs-20200101-{outer.digest[7:19]}")
+        ours = attachments.manifests_of(client, annotated.digest)[0]
+        theirs = oci.Manifest.parse(oci.canonical(json.loads(ours.raw) | {"annotations": {}}))
+        referrers.add(client, annotated.digest, theirs)
+        pruned(repository, 1)
+        assert existing(repository, tagged, indexed, annotated, outer, theirs) == [True, True, False, True, True]
+        assert theirs.descriptor() in referrers.listed(client, annotated.digest)
+        assert len(attachments.manifests_of(client, indexed.digest)) == 2
+
+
+def test_a_staged_image_has_a_week_to_be_promoted(repository):
+    release(repository)
+    waiting = staged(repository, content="waiting")
+    with connect(repository) as client:
+        assert plan(client, 1) == []
+        assert [one.digest for one in plan(client, 1, NEXT_MONTH) if one.kind == "image"] == [waiting.digest]
+
+
+def test_stopping_at_any_deletion_breaks_no_tag_and_the_rest_is_found_again(repository):
+    release(repository, content="old")
+    release(repository, content="new")
+    with connect(repository) as client:
+        remaining = [one.digest for one in plan(client, 1)]
+        while remaining:
+            client.delete_manifest(remaining.pop(0))
+            assert_every_tag_verifies(repository)
+            assert [one.digest for one in plan(client, 1, NEXT_MONTH)] == remaining
+
+
+def test_a_registry_that_forbids_deletion(gateway, repository):
+    release(repository, content="old")
+    release(repository, content="new")
+    gateway.rules.append(lambda request: Answer(405) if request.method == "DELETE" else None)
+    with pytest.raises(MachineError, match="HTTP 405") as caught:
+        pruned(gateway.front(repository), 1)
+    assert "deletion turned off" in caught.value.remedy
+
+
+@pytest.mark.parametrize(("kind", "owners"), [("Organization", "orgs"), ("User", "users")])
+def test_ghcr_is_pruned_through_the_packages_api(gateways, repository, monkeypatch, kind, owners):
+    repository += "/gpu"
+    old, new = release(repository, content="old"), release(repository, content="new")
+    ghcr, api = gateways(), gateways()
+    ghcr.rules.append(lambda request: Answer(405) if request.writes else None)
+    path = f"/{owners}/test/packages/container/{repository.split('/')[2]}%2Fgpu/versions"
+    with connect(repository) as client:
+        digests = [new.digest, *(one.digest for one in plan(client, 1))]
+
+    def packages(request):
+        if request.headers["authorization"] != "Bearer right":
+            return as_json({"message": f"Bad credentials {request.headers['authorization']}"}, 401)
+        if request.path == "/users/test":
+            return as_json({"type": kind})
+        if request.path == path:
+            number = int(request.query["page"]) - 1
+            link = {"Link": '<?page=next>; rel="next"'} if digests[number + 1 :] else {}
+            return as_json([{"id": number, "name": digests[number]}], **link)
+        with connect(repository) as client:
+            client.delete_manifest(digests[int(request.path.removeprefix(f"{path}/"))])
+        return Answer(204)
+
+    api.rules.append(packages)
+    monkeypatch.setattr(github, "HOST", ghcr.host)
+    monkeypatch.setattr(github, "API", api.url)
+    monkeypatch.setenv("GITHUB_TOKEN", "wrong")
+    with pytest.raises(MachineError, match=r"Bad credentials Bearer \*\*\*"):
+        pruned(ghcr.front(repository), 1)
+    monkeypatch.setenv("GITHUB_TOKEN", "right")
+    pruned(ghcr.front(repository), 1)
+    assert existing(repository, old, new) == [False, True]
+    assert pruned(repository, 1) == []

@@ -1,0 +1,101 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from packaging.specifiers import SpecifierSet
+
+from generator.core.findings import has_error
+from generator.cuda.cudnn import known_cudnns
+from generator.matrix.spec import ARCHES, FRAMEWORKS
+from generator.solver import Query, check, fits, gpu_code, newest_known
+
+
+def first(*arguments, **fields):
+    return fits(Query(*arguments, **fields))[0]
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_the_first_fit_is_the_newest_release_with_cuda(framework):
+    fit = first(framework)
+    assert (fit.version, fit.default_index) == (newest_known(framework), True)
+    assert "none" not in fit.cuda
+    assert (fit.cudnn is None) == (framework == "cupy")
+
+
+def test_pytorch_has_one_fit_for_each_variant_and_the_default_comes_first():
+    found = [(fit.cuda, fit.default_index) for fit in fits(Query("pytorch", "2.7"))]
+    assert found == [(("12.6",), True), (("12.8",), False), (("11.8",), False)]
+    assert "9.5.1.17" in SpecifierSet(first("pytorch", "2.7").cudnn)
+
+
+def test_volta_narrows_cuda_and_cudnn():
+    fit = first("cuda", gpus=("V100",))
+    assert fit.cuda[0] == "12.9"
+    assert list(SpecifierSet(fit.cudnn).filter(["9.10.0.56", "9.10.2.21", "9.11.0.98"])) == ["9.10.2.21"]
+
+
+def test_caffe_keeps_a_cudnn_for_its_default_gpus():
+    assert "9.11" not in SpecifierSet(first("caffe").cudnn)
+    assert "9.29" in SpecifierSet(first("caffe", gpus=("H100",)).cudnn)
+
+
+def test_machine_code_comes_before_ptx():
+    assert first("cupy", gpus=("RTX 5090",), cuda="12").cuda == ("12.9", "12.8")
+    assert first("onnxruntime", gpus=("B200",)).version == "1.28"
+
+
+def test_a_cudnn_that_was_asked_for_holds():
+    served = ["9.9.0.52", "9.10.1.4", "9.10.2.21", "9.29.0.40"]
+    assert list(SpecifierSet(first("cuda", cudnn="9.10").cudnn).filter(served)) == served[1:3]
+    assert list(SpecifierSet(first("cuda", cudnn="9.10.1").cudnn).filter(served)) == served[1:2]
+
+
+def test_a_release_newer_than_the_tables_has_open_bounds():
+    fit = first("pytorch", "2.99", python="3.12")
+    assert (fit.version, fit.pythons, fit.default_index) == ("2.99", ("3.12",), True)
+    assert {"13.0", "13.2"} <= set(fit.cuda)
+    assert "9.99" in SpecifierSet(fit.cudnn)
+
+
+def test_cpu_builds():
+    assert first("jax", cuda="none").default_index
+    assert not first("pytorch", cuda="none").default_index
+    assert fits(Query("cupy", cuda="none")) == []
+
+
+def test_gpu_code():
+    assert gpu_code(Query("mxnet", "1.9.1", "11.7")) == ("sm_50", "sm_60", "sm_70", "sm_80", "sm_86")
+    assert gpu_code(Query("caffe", cuda="12.4", gpus=("3090", "5090"))) == ("sm_86", "sm_90", "compute_90")
+    assert gpu_code(Query("onnxruntime", cuda="none")) == ()
+    assert gpu_code(Query("pytorch", "2.99")) is None
+
+
+def maybe(*values):
+    return st.none() | st.sampled_from(values)
+
+
+QUERIES = st.builds(
+    Query,
+    framework=st.sampled_from(FRAMEWORKS),
+    cuda=maybe("10.2", "11", "11.8", "12", "12.4", "12.7", "12.9", "13", "13.2", "14", "none"),
+    cudnn=maybe("7", "8", "8.9", "9", "9.10", "9.10.0", "9.12", "9.99", "10"),
+    python=maybe("3", "3.8", "3.12", "3.19"),
+    arch=st.sampled_from(ARCHES),
+    gpus=st.lists(st.sampled_from(["K80", "P100", "V100", "3090", "H100", "B200", "Orin"]), max_size=2).map(tuple),
+    driver=maybe("470", "535.104.05", "580.65.06"),
+    cpu=maybe("core2duo", "haswell", "graviton2"),
+)
+
+
+@settings(max_examples=300)
+@given(QUERIES)
+def test_fits_and_check_agree(query):
+    findings, found = check(query), fits(query)
+    barred = has_error(findings) or any(finding.code == "not-buildable" for finding in findings)
+    assert bool(found) != barred
+    for fit in found[:2] + found[-1:]:
+        allowed = [c.version for c in known_cudnns() if fit.cudnn and f"{c.version}.9" in SpecifierSet(fit.cudnn)]
+        for cudnn in allowed[:1] + allowed[-1:] or [query.cudnn]:
+            chosen = replace(query, version=fit.version, cuda=fit.cuda[-1], cudnn=cudnn, python=fit.pythons[0])
+            assert not has_error(check(chosen)), (fit, chosen)
