@@ -18,7 +18,7 @@ from pathlib import Path
 from benchmarks import scale, table
 from benchmarks.peers import build_peer
 from benchmarks.rig import ROOT, Registry, Rig, empty_registry, private_engine
-from generator.engine.model import arch_name
+from generator.core.platform import arch_name
 from generator.lock.project import Project
 
 FAMILY = ("pytorch", "jax", "onnxruntime", "cupy")

@@ -7,7 +7,7 @@ from generator.build import folders, settings
 from generator.build.render import render
 from generator.components import recipe_for
 from generator.lock import mirrors
-from generator.lock.project import Image
+from generator.lock.project import Target
 
 _COMPILER = "RUN image-layer apt g++\n"
 _INSTALL = {
@@ -19,7 +19,7 @@ _INSTALL = {
 }
 
 
-def build_peer(rig: Rig, peer: str, image: Image, base: str, reference: str) -> None:
+def build_peer(rig: Rig, peer: str, image: Target, base: str, reference: str) -> None:
     folder = _write(rig.folder / "peers" / peer / image.id, rig.project, peer, image)
     arguments = settings.host_arguments(()) | {"BASE": base}
     builder = ["docker", "build"] if peer == "pip" else ["docker-buildx", "build", "--load", "--provenance=false"]
@@ -27,7 +27,7 @@ def build_peer(rig: Rig, peer: str, image: Image, base: str, reference: str) -> 
     rig.run(*builder, *options, folder, env=arguments)
 
 
-def _write(folder: Path, home: Path, peer: str, image: Image) -> Path:
+def _write(folder: Path, home: Path, peer: str, image: Target) -> Path:
     """Up to Python it is our own Dockerfile, so the base is the same. So are versions, bytecode and compiler."""
     assert image.lock
     files = render(image, home)

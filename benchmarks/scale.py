@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.rig import ROOT
-from generator.build.renderer import render_images
+from generator.build.render import render_images
 from generator.lock.model import LOCK_FILE, input_checksum
-from generator.lock.project import Image, Project
+from generator.lock.project import Project, Target
 
 COMMANDS = (["list"], ["check"], ["render", "--check"])
 _KEYS = ("name", "framework", "version", "cuda", "cudnn", "python", "arch", "gpus", "cpu")
@@ -28,7 +28,7 @@ def write_matrix(folder: Path, count: int) -> Path:
         spec = replace(model.spec, name=f"image{number}")
         entries.append({key: getattr(spec, key) for key in _KEYS if getattr(spec, key)})
         lock = replace(model.lock, input=input_checksum(spec))
-        path = folder / "dockerfiles" / Image(spec, lock).id / LOCK_FILE
+        path = folder / "dockerfiles" / Target(spec, lock).id / LOCK_FILE
         path.parent.mkdir(parents=True)
         path.write_text(lock.dumps())
     matrix = folder / "images.yaml"

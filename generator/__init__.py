@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from generator.core.errors import FactoryError, InputError, MachineError
 from generator.core.findings import Finding
+from generator.core.release import __version__
 
-__version__ = "0.1.0"
 __all__ = [
     "AuditReport",
     "FactoryError",

@@ -11,9 +11,11 @@ from typing import Any, Literal
 
 from generator.core.errors import InputError
 from generator.core.findings import Finding, by_severity
-from generator.lock.checking import check_images, typed_query
+from generator.hardware.machine import Machine
+from generator.lock.checking import check_images
 from generator.lock.project import Project
-from generator.solver import Machine, check
+from generator.solver.query import Query
+from generator.solver.verdict import check
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +77,7 @@ def check_matrix(
     """Whether the matrix's images can work, on the machine described. Offline. `details["image"]` is the id."""
     _text_or_none(driver=driver, cpu=cpu)
     images = Project.load(Path(path)).select(_texts("select", select))
-    verdicts = check_images(images, Machine(_texts("gpus", gpus), driver, cpu))
+    verdicts = check_images(images, Machine.named(_texts("gpus", gpus), driver, cpu))
     return by_severity(finding for findings in verdicts.values() for finding in findings)
 
 
@@ -93,17 +95,20 @@ def check_combination(
 ) -> list[Finding]:
     """Whether a combination can work. Offline. A version is a prefix or exact; what is left out may be anything."""
     _text_or_none(version=version, cuda=cuda, cudnn=cudnn, python=python, arch=arch, driver=driver, cpu=cpu)
-    machine = Machine(_texts("gpus", gpus), driver, cpu)
-    return check(typed_query(_text("framework", framework), version, cuda, cudnn, python, arch, machine))
+    machine = Machine.named(_texts("gpus", gpus), driver, cpu)
+    return check(
+        Query(
+            _text("framework", framework), version, cuda, cudnn, python, machine.arch if arch is None else arch, machine
+        )
+    )
 
 
 def audit_image(image: str, *, gpus: str | Iterable[str] = (), driver: str | None = None) -> AuditReport:
     """Reads any image without running it, and pulls it if the engine lacks it."""
-    from generator import audit, engine  # The offline functions start faster without these.
+    from generator.audit.auditing import audit_in_engine  # The offline functions start faster without it.
 
     _text_or_none(driver=driver)
-    reference, wanted = _text("image", image), _texts("gpus", gpus)
-    report = audit.audit_image(engine.Engine.connect(), reference, gpus=wanted, driver=driver)
+    report = audit_in_engine(_text("image", image), Machine.named(_texts("gpus", gpus), driver))
     return AuditReport(image=report.image, measured=report.measured.to_json(), findings=list(report.findings))
 
 

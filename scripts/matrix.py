@@ -12,7 +12,7 @@ from pathlib import Path
 
 from generator.build import disk
 from generator.engine import Engine, images
-from generator.lock.project import Image, Project
+from generator.lock.project import Project, Target
 from generator.verify.evidence import LEVELS
 
 EMULATED_TIMEOUT = "900"
@@ -23,12 +23,12 @@ def generator(*arguments: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run([sys.executable, "-m", "generator", *arguments], stdout=subprocess.PIPE, text=True)
 
 
-def make_room(engine: Engine, image: Image, tested: list[Image]) -> None:
+def make_room(engine: Engine, image: Target, tested: list[Target]) -> None:
     while tested and shutil.disk_usage(engine.facts.root_dir).free < 2 * disk.needed_bytes([image], []):
         generator("clean", tested.pop(0).id)
 
 
-def prove(engine: Engine, image: Image) -> tuple[bool, list[str]]:
+def prove(engine: Engine, image: Target) -> tuple[bool, list[str]]:
     if generator("build", image.id).returncode:
         return False, ["build failed", *["not run"] * len(LEVELS)]
     slower = ["--timeout", EMULATED_TIMEOUT] if image.spec.arch != engine.facts.arch else []
@@ -52,7 +52,7 @@ def main() -> int:
         or image.cuda == "none"
         or image.spec.framework == "cuda"
     ]
-    tested: list[Image] = []
+    tested: list[Target] = []
     all_passed = True
     print("| Image | GB | " + " | ".join(LEVELS) + " |\n|" + "---|" * (len(LEVELS) + 2))
     for image in chosen:

@@ -18,7 +18,7 @@ from typing import Any
 import typer
 
 from generator.cli.main import COMMANDS, make_app
-from generator.core.files import write_whole
+from generator.core.files import write_atomically
 from generator.diagnose.symptoms import symptoms
 
 ROOT = Path(__file__).parent.parent
@@ -174,7 +174,7 @@ def main(arguments: list[str]) -> None:
     if arguments and stale:
         sys.exit(f"Out of date: {', '.join(path.name for path in stale)}. Run `python -m scripts.reference`.")
     for path, text in stale.items():
-        write_whole(path, text)
+        write_atomically(path, text)
         print(f"wrote {path.relative_to(ROOT)}")
 
 

@@ -33,7 +33,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
             subjects = host_frameworks(names)
         else:
             chosen = select(Engine.connect(), names, option("matrix", Path("images.yaml")))
-            subjects = [subject.entry.id if subject.entry else subject.reference for subject in chosen]
+            subjects = [subject.target.id if subject.target else subject.reference for subject in chosen]
     except FactoryError as error:
         pytest.fail(f"{error.message} {error.remedy}", pytrace=False)
     metafunc.parametrize(("subject", "level"), [(subject, level) for subject in subjects for level in LEVELS])

@@ -7,13 +7,14 @@ ARG BASE=debian:12-slim
 FROM ${BASE} AS base
 LABEL gpu-images.made=stage
 
-# COPY gives its target folder the time of day, and so a new digest. A whole tree, copied to /, keeps its times.
+# COPY gives its target folder the time of day, and so a new digest. A tree copied to / keeps its times.
 FROM base AS helper
 COPY image-layer /tree/usr/local/sbin/
 RUN find /tree -exec touch -d 2000-01-01T00:00Z {} +
 
 FROM base AS system
 COPY --from=helper /tree /
+
 # `lock --system` moves this day, so that the security fixes since then are taken in.
 ARG REFRESHED=2026-12-25
 RUN image-layer apt --upgrade ca-certificates libnss-wrapper tini
@@ -22,23 +23,24 @@ RUN image-layer apt --upgrade ca-certificates libnss-wrapper tini
 FROM system AS installers
 RUN image-layer apt python3-pip
 COPY installers.txt /tmp/
-RUN image-layer run python3 -m pip install --quiet --no-compile --target /opt/installers \
-    --no-deps --only-binary :all: --require-hashes -r /tmp/installers.txt
+RUN image-layer run python3 -m pip install --quiet --no-compile --no-deps --only-binary :all: --require-hashes --target /opt/installers -r /tmp/installers.txt
 COPY install-conda /usr/local/sbin/
 
 FROM installers AS python
 COPY conda.txt /tmp/
-RUN image-layer run sh -c 'install-conda /tmp/conda.txt /opt/python && cp /opt/installers/bin/uv /opt/python/bin/' \
-    && image-layer run sh -c 'mkdir -p /tree/opt && mv /opt/python /tree/opt/'
+RUN image-layer run sh -c 'install-conda /tmp/conda.txt /opt/python \
+    && cp /opt/installers/bin/uv /opt/python/bin/'
+RUN image-layer run sh -c 'mkdir -p /tree/opt \
+    && mv /opt/python /tree/opt/'
 
 # Caffe is compiled here, against the very CUDA wheels that the image gets. Only /built leaves this stage.
 FROM installers AS builder
 COPY caffe-port/fetch.sh /port/
 ARG CAFFE_SOURCE
-RUN image-layer run sh /port/fetch.sh caffe_1.0.0+git20180821.99bd997.orig.tar.gz \
-    e0eb3f06794f7402c77b7dec8e8480273ee1a1bb192e9122b621a69d4147ad0c /caffe
+RUN image-layer run sh /port/fetch.sh caffe_1.0.0+git20180821.99bd997.orig.tar.gz e0eb3f06794f7402c77b7dec8e8480273ee1a1bb192e9122b621a69d4147ad0c /caffe
 COPY builder.txt /tmp/
-RUN image-layer run sh -c 'install-conda /tmp/builder.txt /opt/python && cp /opt/installers/bin/uv /opt/python/bin/'
+RUN image-layer run sh -c 'install-conda /tmp/builder.txt /opt/python \
+    && cp /opt/installers/bin/uv /opt/python/bin/'
 ENV PATH=/opt/python/bin:$PATH
 
 # CUDA runtime
@@ -58,12 +60,15 @@ RUN image-layer wheels \
 # cuRAND
 RUN image-layer wheels \
     'nvidia-curand-cu12==10.3.9.90 --hash=sha256:b32331d4f4df5d6eefa0554c565b626c7216f87a06a4f56fab27c3b68a830ec9'
-
 COPY link-cuda /usr/local/bin/
 COPY caffe-port/ /port/
 WORKDIR /caffe
-ENV PREFIX=/opt/python CUDA=/usr/local/cuda GPU_CODE="sm_60 sm_70 sm_80 sm_90 compute_90"
-RUN link-cuda && sh /port/port.sh . && make -s -f /port/Makefile -j "$(nproc)" -l "$(nproc)" objects
+ENV PREFIX="/opt/python" \
+    CUDA="/usr/local/cuda" \
+    GPU_CODE="sm_60 sm_70 sm_80 sm_90 compute_90"
+RUN link-cuda \
+    && sh /port/port.sh . \
+    && make -s -f /port/Makefile -j "$(nproc)" -l "$(nproc)" objects
 RUN image-layer run sh -c 'make -s -f /port/Makefile install DESTDIR=/built \
     && cp -P /opt/python/lib/libboost_python*.so.* /built/opt/python/lib/'
 
@@ -103,13 +108,13 @@ RUN image-layer wheels \
     'scipy==1.18.1 --hash=sha256:f55fa87b6c612ecd6b058f167c53231b1d14e412efe361d3d6e38b3631c73218' \
     'six==1.17.0 --hash=sha256:4721f391ed90541fddacab5acf947aa0d3dc7d27b2e1e8eda2be8970586c3274' \
     'tifffile==2026.12.12 --hash=sha256:3330e1fcafb4ac7f00f0519195fde10943bd2f35615b6ef3985a79e6ddbb5fb2'
-
 COPY --from=builder /built/opt/python /opt/python
 
 # Any user can work here: with `--user`, files made in a mounted folder keep their owner.
 COPY entrypoint link-cuda /usr/local/bin/
 COPY constraints.txt /etc/gpu-images/
-RUN image-layer run sh -c 'link-cuda && groupadd --non-unique --gid 1000 user \
+RUN image-layer run sh -c 'link-cuda \
+    && groupadd --non-unique --gid 1000 user \
     && useradd --non-unique --uid 1000 --gid 1000 --password "*" --shell /bin/bash --no-log-init user \
     && install -d -m 1777 -o 1000 -g 1000 /home/user /opt/user /workspace \
     && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh'
@@ -123,13 +128,14 @@ ENV HOME="/home/user" \
     LD_LIBRARY_PATH="/usr/local/nvidia/lib64:/usr/local/nvidia/lib" \
     NVIDIA_DRIVER_CAPABILITIES="compute,utility"
 
+# How a container starts
 USER 1000:1000
 WORKDIR /workspace
 ENTRYPOINT ["/usr/bin/tini", "--", "/usr/local/bin/entrypoint"]
 CMD ["bash"]
 ARG BASE
-LABEL org.opencontainers.image.base.name="${BASE}" \
-    org.opencontainers.image.title="caffe" \
+LABEL org.opencontainers.image.base.name="${BASE}"
+LABEL org.opencontainers.image.title="caffe" \
     org.opencontainers.image.version="caffe-1.0-cuda12.8-cudnn9.10-py3.12" \
     org.opencontainers.image.description="caffe 1.0, CUDA 12.8, cuDNN 9.10.2.21, Python 3.12.15" \
     gpu-images.id="caffe-1.0-cuda12.8-cudnn9.10-py3.12-amd64" \

@@ -7,13 +7,14 @@ ARG BASE=debian:12-slim
 FROM ${BASE} AS base
 LABEL gpu-images.made=stage
 
-# COPY gives its target folder the time of day, and so a new digest. A whole tree, copied to /, keeps its times.
+# COPY gives its target folder the time of day, and so a new digest. A tree copied to / keeps its times.
 FROM base AS helper
 COPY image-layer /tree/usr/local/sbin/
 RUN find /tree -exec touch -d 2000-01-01T00:00Z {} +
 
 FROM base AS system
 COPY --from=helper /tree /
+
 # `lock --system` moves this day, so that the security fixes since then are taken in.
 ARG REFRESHED=2026-12-25
 RUN image-layer apt --upgrade ca-certificates libnss-wrapper tini
@@ -22,14 +23,15 @@ RUN image-layer apt --upgrade ca-certificates libnss-wrapper tini
 FROM system AS installers
 RUN image-layer apt python3-pip
 COPY installers.txt /tmp/
-RUN image-layer run python3 -m pip install --quiet --no-compile --target /opt/installers \
-    --no-deps --only-binary :all: --require-hashes -r /tmp/installers.txt
+RUN image-layer run python3 -m pip install --quiet --no-compile --no-deps --only-binary :all: --require-hashes --target /opt/installers -r /tmp/installers.txt
 COPY install-conda /usr/local/sbin/
 
 FROM installers AS python
 COPY conda.txt /tmp/
-RUN image-layer run sh -c 'install-conda /tmp/conda.txt /opt/python && cp /opt/installers/bin/uv /opt/python/bin/' \
-    && image-layer run sh -c 'mkdir -p /tree/opt && mv /opt/python /tree/opt/'
+RUN image-layer run sh -c 'install-conda /tmp/conda.txt /opt/python \
+    && cp /opt/installers/bin/uv /opt/python/bin/'
+RUN image-layer run sh -c 'mkdir -p /tree/opt \
+    && mv /opt/python /tree/opt/'
 
 FROM system
 COPY --from=python /tree /
@@ -78,19 +80,18 @@ RUN image-layer wheels \
 # Python packages
 RUN image-layer wheels \
     'pip==26.3.1 --hash=sha256:5a08f47025d7d2502ca1434017098ba9ad26ab253cbfde8065aa4accc0d22afb'
-
 COPY exla/ /opt/exla/
-RUN image-layer run sh -c 'g++ -std=c++17 -shared -fPIC -I/opt/python/lib/erlang/usr/include \
-    -DCUDNN_MAJOR=9 /opt/exla/cudnn_nif.cpp -o /opt/exla/cudnn_nif.so -ldl \
+RUN image-layer run sh -c 'g++ -std=c++17 -shared -fPIC -I/opt/python/lib/erlang/usr/include -DCUDNN_MAJOR=9 /opt/exla/cudnn_nif.cpp -o /opt/exla/cudnn_nif.so -ldl \
     && ln -s /opt/exla/cudnn-version /usr/local/bin/'
+
 # XLA links these two by name, and ldconfig indexes only names that start with "lib".
-RUN image-layer run ln -s /usr/local/cuda/lib64/nvshmem_bootstrap_uid.so.3 \
-    /usr/local/cuda/lib64/nvshmem_transport_ibrc.so.3 /usr/lib/
+RUN image-layer run ln -s /usr/local/cuda/lib64/nvshmem_bootstrap_uid.so.3 /usr/local/cuda/lib64/nvshmem_transport_ibrc.so.3 /usr/lib/
 
 # Any user can work here: with `--user`, files made in a mounted folder keep their owner.
 COPY entrypoint link-cuda /usr/local/bin/
 COPY constraints.txt /etc/gpu-images/
-RUN image-layer run sh -c 'link-cuda && groupadd --non-unique --gid 1000 user \
+RUN image-layer run sh -c 'link-cuda \
+    && groupadd --non-unique --gid 1000 user \
     && useradd --non-unique --uid 1000 --gid 1000 --password "*" --shell /bin/bash --no-log-init user \
     && install -d -m 1777 -o 1000 -g 1000 /home/user /opt/user /workspace \
     && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh'
@@ -109,13 +110,14 @@ ENV HOME="/home/user" \
     ERL_AFLAGS="-config /opt/exla/gpu.config" \
     EXLA_READY_FOR="0.13"
 
+# How a container starts
 USER 1000:1000
 WORKDIR /workspace
 ENTRYPOINT ["/usr/bin/tini", "--", "/usr/local/bin/entrypoint"]
 CMD ["bash"]
 ARG BASE
-LABEL org.opencontainers.image.base.name="${BASE}" \
-    org.opencontainers.image.title="exla-ready" \
+LABEL org.opencontainers.image.base.name="${BASE}"
+LABEL org.opencontainers.image.title="exla-ready" \
     org.opencontainers.image.version="exla-ready-0.13-cuda12.9-cudnn9.10-py3.12" \
     org.opencontainers.image.description="exla-ready 0.13, CUDA 12.9, cuDNN 9.10.2.21, Python 3.12.13" \
     gpu-images.id="exla-ready-0.13-cuda12.9-cudnn9.10-py3.12-amd64" \

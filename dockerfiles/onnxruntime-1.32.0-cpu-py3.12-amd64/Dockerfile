@@ -7,13 +7,14 @@ ARG BASE=debian:12-slim
 FROM ${BASE} AS base
 LABEL gpu-images.made=stage
 
-# COPY gives its target folder the time of day, and so a new digest. A whole tree, copied to /, keeps its times.
+# COPY gives its target folder the time of day, and so a new digest. A tree copied to / keeps its times.
 FROM base AS helper
 COPY image-layer /tree/usr/local/sbin/
 RUN find /tree -exec touch -d 2000-01-01T00:00Z {} +
 
 FROM base AS system
 COPY --from=helper /tree /
+
 # `lock --system` moves this day, so that the security fixes since then are taken in.
 ARG REFRESHED=2026-12-25
 RUN image-layer apt --upgrade ca-certificates libnss-wrapper tini
@@ -22,14 +23,15 @@ RUN image-layer apt --upgrade ca-certificates libnss-wrapper tini
 FROM system AS installers
 RUN image-layer apt python3-pip
 COPY installers.txt /tmp/
-RUN image-layer run python3 -m pip install --quiet --no-compile --target /opt/installers \
-    --no-deps --only-binary :all: --require-hashes -r /tmp/installers.txt
+RUN image-layer run python3 -m pip install --quiet --no-compile --no-deps --only-binary :all: --require-hashes --target /opt/installers -r /tmp/installers.txt
 COPY install-conda /usr/local/sbin/
 
 FROM installers AS python
 COPY conda.txt /tmp/
-RUN image-layer run sh -c 'install-conda /tmp/conda.txt /opt/python && cp /opt/installers/bin/uv /opt/python/bin/' \
-    && image-layer run sh -c 'mkdir -p /tree/opt && mv /opt/python /tree/opt/'
+RUN image-layer run sh -c 'install-conda /tmp/conda.txt /opt/python \
+    && cp /opt/installers/bin/uv /opt/python/bin/'
+RUN image-layer run sh -c 'mkdir -p /tree/opt \
+    && mv /opt/python /tree/opt/'
 
 FROM system
 COPY --from=python /tree /
@@ -59,13 +61,14 @@ ENV HOME="/home/user" \
     PIP_CONSTRAINT="/etc/gpu-images/constraints.txt" \
     UV_CONSTRAINT="/etc/gpu-images/constraints.txt"
 
+# How a container starts
 USER 1000:1000
 WORKDIR /workspace
 ENTRYPOINT ["/usr/bin/tini", "--", "/usr/local/bin/entrypoint"]
 CMD ["bash"]
 ARG BASE
-LABEL org.opencontainers.image.base.name="${BASE}" \
-    org.opencontainers.image.title="onnxruntime" \
+LABEL org.opencontainers.image.base.name="${BASE}"
+LABEL org.opencontainers.image.title="onnxruntime" \
     org.opencontainers.image.version="onnxruntime-1.32.0-cpu-py3.12" \
     org.opencontainers.image.description="onnxruntime 1.32.0, Python 3.12.13" \
     gpu-images.id="onnxruntime-1.32.0-cpu-py3.12-amd64" \

@@ -7,13 +7,14 @@ ARG BASE=debian:12-slim
 FROM ${BASE} AS base
 LABEL gpu-images.made=stage
 
-# COPY gives its target folder the time of day, and so a new digest. A whole tree, copied to /, keeps its times.
+# COPY gives its target folder the time of day, and so a new digest. A tree copied to / keeps its times.
 FROM base AS helper
 COPY image-layer /tree/usr/local/sbin/
 RUN find /tree -exec touch -d 2000-01-01T00:00Z {} +
 
 FROM base AS system
 COPY --from=helper /tree /
+
 # `lock --system` moves this day, so that the security fixes since then are taken in.
 ARG REFRESHED=2026-12-25
 RUN image-layer apt --upgrade ca-certificates libnss-wrapper tini
@@ -22,14 +23,15 @@ RUN image-layer apt --upgrade ca-certificates libnss-wrapper tini
 FROM system AS installers
 RUN image-layer apt python3-pip
 COPY installers.txt /tmp/
-RUN image-layer run python3 -m pip install --quiet --no-compile --target /opt/installers \
-    --no-deps --only-binary :all: --require-hashes -r /tmp/installers.txt
+RUN image-layer run python3 -m pip install --quiet --no-compile --no-deps --only-binary :all: --require-hashes --target /opt/installers -r /tmp/installers.txt
 COPY install-conda /usr/local/sbin/
 
 FROM installers AS python
 COPY conda.txt /tmp/
-RUN image-layer run sh -c 'install-conda /tmp/conda.txt /opt/python && cp /opt/installers/bin/uv /opt/python/bin/' \
-    && image-layer run sh -c 'mkdir -p /tree/opt && mv /opt/python /tree/opt/'
+RUN image-layer run sh -c 'install-conda /tmp/conda.txt /opt/python \
+    && cp /opt/installers/bin/uv /opt/python/bin/'
+RUN image-layer run sh -c 'mkdir -p /tree/opt \
+    && mv /opt/python /tree/opt/'
 
 FROM system
 COPY --from=python /tree /
@@ -72,7 +74,8 @@ RUN image-layer wheels \
 # Any user can work here: with `--user`, files made in a mounted folder keep their owner.
 COPY entrypoint link-cuda /usr/local/bin/
 COPY constraints.txt /etc/gpu-images/
-RUN image-layer run sh -c 'link-cuda && groupadd --non-unique --gid 1000 user \
+RUN image-layer run sh -c 'link-cuda \
+    && groupadd --non-unique --gid 1000 user \
     && useradd --non-unique --uid 1000 --gid 1000 --password "*" --shell /bin/bash --no-log-init user \
     && install -d -m 1777 -o 1000 -g 1000 /home/user /opt/user /workspace \
     && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh'
@@ -86,13 +89,14 @@ ENV HOME="/home/user" \
     LD_LIBRARY_PATH="/usr/local/nvidia/lib64:/usr/local/nvidia/lib" \
     NVIDIA_DRIVER_CAPABILITIES="compute,utility"
 
+# How a container starts
 USER 1000:1000
 WORKDIR /workspace
 ENTRYPOINT ["/usr/bin/tini", "--", "/usr/local/bin/entrypoint"]
 CMD ["bash"]
 ARG BASE
-LABEL org.opencontainers.image.base.name="${BASE}" \
-    org.opencontainers.image.title="onnxruntime" \
+LABEL org.opencontainers.image.base.name="${BASE}"
+LABEL org.opencontainers.image.title="onnxruntime" \
     org.opencontainers.image.version="onnxruntime-1.32.0-cuda13.2-cudnn9.28-py3.12" \
     org.opencontainers.image.description="onnxruntime 1.32.0, CUDA 13.2, cuDNN 9.28.1.4, Python 3.12.13" \
     gpu-images.id="onnxruntime-1.32.0-cuda13.2-cudnn9.28-py3.12-arm64" \

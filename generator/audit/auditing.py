@@ -1,11 +1,9 @@
-"""From an image's name to the report on it."""
+"""From an image to the report on it."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
-from generator import solver
-from generator.audit.reading.archive import read_image
+from generator.audit.reading.scanned import ScannedImage
 from generator.audit.report import Report
 from generator.audit.rules import (
     binaries,
@@ -24,29 +22,30 @@ from generator.core import progress
 from generator.core.errors import InputError
 from generator.core.findings import Finding, by_severity
 from generator.engine import Engine, images
+from generator.hardware.machine import Machine
+from generator.oci.image import Image
+from generator.oci.reference import Reference
 from generator.oci.stream import Malformed
 
 _RULES = (gpus, binaries, driver_files, duplicates, linking, builds, claims, entrypoint, secrets, settings)
-_REFERENCE = re.compile(r"[A-Za-z0-9\[][\w.:/@\[\]-]{0,500}", re.ASCII)
 _MOST_OF_A_KIND = 25
 
 
-def audit_image(engine: Engine, reference: str, *, gpus: Sequence[str] = (), driver: str | None = None) -> Report:
-    """Pulls the image if the engine lacks it. Nothing in it is run."""
-    question = solver.Query("cuda", gpus=tuple(gpus), driver=driver).normalised()
-    if not _REFERENCE.fullmatch(reference) or "/../" in reference:
-        raise InputError(
-            f"{reference!r} is not an image's name.", "Give one such as nvidia/cuda:12.8.1-base-ubuntu24.04."
-        )
-    info = images.local_or_pulled(engine, reference)
+def audit(image: Image, reference: str, machine: Machine, engine_arch: str | None = None) -> Report:
+    """Reads an image from any source, and judges it for a machine. Nothing in it is run."""
     try:
         with progress.step(f"Reading {reference}"):
-            # By id: a name without a tag would save the whole repository.
-            image = read_image(images.save(engine, info.id), info.diff_ids)
+            scanned = ScannedImage(image)
     except Malformed as error:
         raise InputError(f"{reference} cannot be audited: {error}.", "Pull or build it again.") from error
-    asked = tuple(map(solver.parse_gpu, question.gpus))
-    return judge(Subject(image, reference, asked, question.driver, engine.facts.arch))
+    return judge(Subject(scanned, reference, machine, engine_arch))
+
+
+def audit_in_engine(reference: str, machine: Machine) -> Report:
+    """Audits the engine's image of this name, which is pulled if need be."""
+    Reference.parse(reference)
+    engine = Engine.connect()
+    return audit(images.local_or_pulled(engine, reference), reference, machine, engine.facts.arch)
 
 
 def judge(subject: Subject) -> Report:

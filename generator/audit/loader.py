@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from generator.audit import libraries
+from generator.audit import copies
 from generator.audit.reading.elf import Elf
-from generator.audit.reading.image import Image
 from generator.audit.reading.ldcache import read_cache
+from generator.audit.reading.scanned import ScannedImage
 from generator.core import versions
+from generator.cuda import libraries
+from generator.cuda.cudnn import cudnn_parts
 from generator.oci.stream import Malformed
 
 _TRIPLETS = {"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu", "ppc64le": "powerpc64le-linux-gnu"}
@@ -21,7 +23,7 @@ _ORIGIN = re.compile(r"\$(?:ORIGIN\b|\{ORIGIN\})")
 class Loader:
     """The search that is the same for every process."""
 
-    def __init__(self, image: Image, library_path: Sequence[str]) -> None:
+    def __init__(self, image: ScannedImage, library_path: Sequence[str]) -> None:
         self.image = image
         self.library_path = self.existing(library_path)
         multiarch = _TRIPLETS.get(image.arch, image.arch)
@@ -103,7 +105,9 @@ class Process:
             # A library of another platform is a fault of its own, and its needs mean nothing here.
             if needer.elf.arch != self.loader.image.arch:
                 continue
-            for name in (*needer.elf.needed, *libraries.cudnn_parts(needer.elf.soname or needer.path)):
+            own = needer.elf.soname or needer.path
+            parts = cudnn_parts(copies.major(own)) if libraries.family(own) == "cudnn" else ()
+            for name in (*needer.elf.needed, *parts):
                 if found := self._find(name, needer):
                     self.by_name[name] = self._map(found, needer, pending)
         return first
@@ -113,7 +117,7 @@ class Process:
         folders = [*self._folders(opener), *self.loader.shared_folders, *self.preload_folders]
         names = {name for folder in folders for name in self.loader.image.tree.names(folder)} | set(self.by_name)
         for name in sorted(names, key=lambda name: (name not in self.by_name, len(name))):
-            if libraries.family(name) == family and libraries.major(name) and major in (None, libraries.major(name)):
+            if libraries.family(name) == family and copies.major(name) and major in (None, copies.major(name)):
                 if name in self.by_name:
                     return True
                 if len(versions.numbers(libraries.named_version(name))) <= 2 and (found := self._search(name, opener)):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
-from generator.audit.reading.image import Image
+from generator.audit.reading.scanned import ScannedImage
 from generator.core import versions
 
 _SITE = re.compile(r"(?P<prefix>.*)/lib(?:64)?/python(?P<version>\d(?:\.\d{1,3})?t?)/(?:site|dist)-packages")
@@ -45,7 +45,7 @@ class Environment:
         return next((package for package in self.packages if re.fullmatch(pattern, package.name)), None)
 
 
-def distributions(image: Image, site: str) -> list[Distribution]:
+def distributions(image: ScannedImage, site: str) -> list[Distribution]:
     return [
         Distribution(
             found["name"].lower().replace(".", "_"), found["version"], image.tree.text(f"{site}/{found[0]}/METADATA")
@@ -55,7 +55,7 @@ def distributions(image: Image, site: str) -> list[Distribution]:
     ]
 
 
-def environments(image: Image) -> list[Environment]:
+def environments(image: ScannedImage) -> list[Environment]:
     """The one that `python` starts comes first."""
     default = image.which("python") or image.which("python3")
     found = {default: Environment(default, _version(image, default), image.folders_in("PYTHONPATH"))}
@@ -77,7 +77,7 @@ def environments(image: Image) -> list[Environment]:
     return list(found.values())
 
 
-def _interpreter(image: Image, prefix: str, version: str) -> str | None:
+def _interpreter(image: ScannedImage, prefix: str, version: str) -> str | None:
     wanted = version.rstrip("t")
     own = [f"{prefix}/bin/python{suffix}" for suffix in (version, "3", "")]
     own = [path for path in own if versions.matches(_version(image, path) or wanted, wanted)]
@@ -85,7 +85,7 @@ def _interpreter(image: Image, prefix: str, version: str) -> str | None:
     return next(filter(image.tree.is_file, own), None) or image.which(f"python{version}")
 
 
-def _is_same(image: Image, one: str, other: str) -> bool:
+def _is_same(image: ScannedImage, one: str, other: str) -> bool:
     """A virtual environment links to its base's interpreter, and yet is another."""
 
     def identity(path: str) -> tuple[str | None, str | None]:
@@ -95,6 +95,6 @@ def _is_same(image: Image, one: str, other: str) -> bool:
     return in_one_venv or identity(one) == identity(other)
 
 
-def _version(image: Image, interpreter: str | None) -> str | None:
+def _version(image: ScannedImage, interpreter: str | None) -> str | None:
     found = re.search(r"python(\d\.\d{1,3})[a-z]?$", (interpreter and image.tree.resolve(interpreter)) or "")
     return found[1] if found else None

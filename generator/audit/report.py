@@ -42,10 +42,3 @@ class Report:
     measured: Measured
     #: Most severe first.
     findings: tuple[Finding, ...]
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "image": self.image,
-            "measured": self.measured.to_json(),
-            "findings": [finding.to_json() for finding in self.findings],
-        }

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from generator.audit import libraries
+from generator.audit import copies
 from generator.audit.frameworks import Install
 from generator.audit.loader import Loaded, Loader, Process
 from generator.audit.pythons import Environment
 from generator.audit.reading.elf import Elf
-from generator.audit.reading.image import Image
+from generator.audit.reading.scanned import ScannedImage
 from generator.core import versions
+from generator.cuda import libraries
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Stack:
         """Of a CUDA library that it loads."""
         image = self.loader.image
         paths = (path for path in self.loaded if libraries.family(path) == family and path in image.binaries)
-        return max(filter(None, (libraries.version_of(image, p) for p in paths)), key=versions.numbers, default=None)
+        return max(filter(None, (copies.version_of(image, p) for p in paths)), key=versions.numbers, default=None)
 
     @cached_property
     def cuda(self) -> str | None:
@@ -46,9 +47,9 @@ class Stack:
 
 
 def of_framework(loader: Loader, install: Install) -> Stack:
-    image, framework = loader.image, install.framework
+    image, framework = loader.image, install.framework.binaries
     process = Process(loader, () if framework.preloads == "never" else pip_folders(image, install.environment.sites))
-    host = start_python(process, install.environment) if framework.package else None
+    host = start_python(process, install.environment) if framework.packages else None
     opened = [process.open(path, host) for path in install.binaries]
     # Any of its binaries may be the one that calls dlopen.
     rpath = tuple(folder for each in (*opened, *filter(None, [host])) for folder in each.rpath if not each.runpath)
@@ -83,16 +84,16 @@ def of_everything(loader: Loader, environments: list[Environment], installs: lis
     return Stack(loader, None, processes)
 
 
-def cuda_users(image: Image) -> Iterator[str]:
+def cuda_users(image: ScannedImage) -> Iterator[str]:
     """Every binary that is part of CUDA, links it or holds GPU code."""
     for path, elf in image.binaries.items():
-        if libraries.SET_ASIDE.search(path) or libraries.DRIVER.match(posixpath.basename(path)):
+        if copies.SET_ASIDE.search(path) or libraries.DRIVER.match(posixpath.basename(path)):
             continue
         if elf.gpu_code or any(libraries.family(name) or name == "libcuda.so.1" for name in (path, *elf.needed)):
             yield path
 
 
-def pip_folders(image: Image, sites: list[str]) -> list[str]:
+def pip_folders(image: ScannedImage, sites: list[str]) -> list[str]:
     return [folder for site in sites for folder in image.tree.glob(site, "nvidia/*/lib")]
 
 
@@ -101,7 +102,7 @@ def _is_optional(path: str) -> bool:
     return posixpath.basename(path).startswith(("libcufile_rdma", "nvshmem_", "libnccl-net"))
 
 
-def _is_cross_target(image: Image, path: str) -> bool:
+def _is_cross_target(image: ScannedImage, path: str) -> bool:
     return "/targets/" in path and image.binaries[path].arch != image.arch
 
 

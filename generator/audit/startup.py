@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from generator.audit import shell
-from generator.audit.reading.image import Image
+from generator.audit.reading.scanned import ScannedImage
 
 _SHELLS = ("sh", "bash", "dash", "ash", "zsh", "ksh")
 #: Programs that run the rest of their arguments, and how many of those are their own, options apart.
@@ -44,19 +44,19 @@ class Startup:
     library_path: list[str] = field(default_factory=list)
 
 
-def read_startup(image: Image) -> Startup:
+def read_startup(image: ScannedImage) -> Startup:
     reader, default = _Reader(image), _Reader(image)
-    entrypoint = image.entrypoint if any(image.entrypoint) else []
+    entrypoint = image.words("Entrypoint") if any(image.words("Entrypoint")) else []
     if entrypoint and not image.which(entrypoint[0]):
         reader.found.absent = entrypoint[0]
     reader.follow([*entrypoint, "$@"], replaces=True)
-    default.follow(image.command, replaces=True)
+    default.follow(image.words("Cmd"), replaces=True)
     reader.found.default_daemon = next(iter(default.found.daemons), None)
     return reader.found
 
 
 class _Reader:
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: ScannedImage) -> None:
         self.found = Startup()
         self._image = image
         self._scripts = 0

@@ -1,15 +1,11 @@
-"""Which GPUs a stack serves."""
+"""The GPU code that a stack holds."""
 
 import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
 
-from generator import solver
-from generator.audit import libraries
 from generator.audit.stack import Stack
-
-Capability = tuple[int, int]
+from generator.cuda import libraries
 
 #: A target with this many entries is real support in a library that splits its kernels by architecture.
 _SUBSTANTIAL = 12
@@ -59,14 +55,3 @@ def code_of(stack: Stack) -> list[Code]:
             optional = family != "nccl" and bool(libraries.OPTIONAL.match(family))
         found.append(code_in(path, library.elf.gpu_code, own=path in binaries, optional=optional))
     return sorted((code for code in found if code.targets), key=lambda code: (not code.own, -code.entries))
-
-
-def serves(code: list[Code], capability: Capability) -> Literal["native", "ptx"] | None:
-    """The worst that any required binary does."""
-    ways = {solver.serves(each.targets, capability) for each in code if not each.optional}
-    return None if not ways or None in ways else "ptx" if "ptx" in ways else "native"
-
-
-def served(code: list[Code], way: str | None) -> tuple[str, ...]:
-    known = sorted({gpu.capability for gpu in solver.gpu_models()})
-    return tuple(f"{major}.{minor}" for major, minor in known if serves(code, (major, minor)) == way)

@@ -8,9 +8,12 @@ from datetime import UTC, datetime
 from generator.build import bootstrap
 from generator.core import labels, progress
 from generator.core.errors import FactoryError, MachineError
-from generator.core.files import state_dir, write_whole
-from generator.engine import Engine, ImageInfo, images
+from generator.core.files import state_dir, write_atomically
+from generator.distribution.client import Client
+from generator.engine import Engine, images
 from generator.lock.model import Base
+from generator.oci.image import Image
+from generator.oci.reference import Reference
 
 DEFAULT_BASE = "debian:12-slim"
 _SUITES = {
@@ -28,10 +31,6 @@ class LocalBase:
     digest: str | None = None
 
 
-def pinned(base: Base) -> str:
-    return f"{base.image}@{base.digest}" if base.digest else base.image
-
-
 def current(image: str) -> Base:
     """`image` as of today, with its digest if an engine and a registry answer."""
     image, _, digest = image.partition("@")
@@ -45,7 +44,7 @@ def current(image: str) -> Base:
 
 def obtain(engine: Engine, base: Base, arch: str) -> LocalBase:
     """The base for `arch`, in the engine's store."""
-    reference = pinned(base)
+    reference = base.pinned
     local = images.inspect(engine, reference)
     if local and local.arch == arch:
         return _described(reference, local)
@@ -76,29 +75,23 @@ def _platform_base(engine: Engine, reference: str, arch: str) -> LocalBase:
     if image is None:
         digest, own = _resolve(reference, arch)
         image = _pull(engine, own, arch)
-        write_whole(record, f"{digest} {own}")
+        write_atomically(record, f"{digest} {own}")
     return replace(_described(own, image), digest=digest)
 
 
 def _resolve(reference: str, arch: str) -> tuple[str, str]:
     """The digest of the whole base, and the reference of its manifest for `arch`. No engine tells the second."""
-    from generator.distribution.client import Client
-    from generator.oci.reference import Reference
-
-    remote = Reference.parse(images.full_name(reference))
+    remote = Reference.parse(reference).as_pulled()
     with Client(remote.repository) as client:
         manifest = client.manifest(remote.target)
     if manifest is None:
         raise MachineError(f"The base {reference} is not in its registry.", "Check the name and `docker login`.")
-    for child in manifest.children or [manifest.descriptor(platform={"os": "linux", "architecture": arch})]:
-        platform = child.extra.get("platform") or {}
-        baseline = platform.get("variant") in (None, "v1", "v8")
-        if baseline and (platform.get("os"), platform.get("architecture")) == ("linux", arch):
-            return manifest.digest, f"{remote.repository}@{child.digest}"
+    if digest := manifest.digest_for(arch):
+        return manifest.digest, f"{remote.repository}@{digest}"
     raise MachineError(f"The base {reference} has no image for {arch}.")
 
 
-def _pull(engine: Engine, reference: str, arch: str) -> ImageInfo:
+def _pull(engine: Engine, reference: str, arch: str) -> Image:
     with progress.step(f"Pulling {reference}"):
         image = images.pull(engine, reference, arch)
     if image.arch != arch:
@@ -110,6 +103,6 @@ def _skips_registries(image: str) -> bool:
     return image in _SUITES and os.environ.get("GPU_IMAGES_BOOTSTRAP") == "1"
 
 
-def _described(reference: str, image: ImageInfo) -> LocalBase:
+def _described(reference: str, image: Image) -> LocalBase:
     digest = reference.partition("@")[2] or next((name.partition("@")[2] for name in image.repo_digests), None)
     return LocalBase(reference, image.labels.get(labels.BASE_ORIGIN) or ("pulled" if digest else "local"), digest)

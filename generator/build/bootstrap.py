@@ -1,7 +1,6 @@
 """Makes a Debian base with mmdebstrap, for machines that reach a package mirror but no image registry."""
 
 import hashlib
-import io
 import json
 import os
 import shutil
@@ -17,6 +16,7 @@ from generator.core.errors import MachineError
 from generator.core.files import state_dir
 from generator.engine import Engine, images
 from generator.lock import mirrors
+from generator.oci import tar
 
 # What Debian's slim images leave out too. Copyright files stay.
 _SLIM = (
@@ -103,11 +103,8 @@ def _image_archive(rootfs: Path, name: str, arch: str) -> Path:
     }
     manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": [rootfs.name]}]
     path = rootfs.with_name("image.tar")
-    with tarfile.open(path, "w") as archive:
+    documents = {"config.json": json.dumps(config).encode(), "manifest.json": json.dumps(manifest).encode()}
+    path.write_bytes(tar.packed(documents, 0o644))
+    with tarfile.open(path, "a") as archive:
         archive.add(rootfs, rootfs.name)
-        for member_name, document in (("config.json", config), ("manifest.json", manifest)):
-            content = json.dumps(document).encode()
-            member = tarfile.TarInfo(member_name)
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
     return path

@@ -1,25 +1,24 @@
-"""Builds one image from its rendered files."""
+"""Builds one image from its plan."""
 
 import os
 import re
-import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from pathlib import Path
 
-from generator.build import bases, context, settings
-from generator.build.render import Files, folder_in_context
+from generator.build import bases, context
+from generator.build.plan import Plan, folder_in_context
+from generator.build.settings import host_settings
 from generator.core import labels, progress
 from generator.core.errors import FactoryError, MachineError
-from generator.core.files import state_dir
+from generator.core.files import spool, state_dir
 from generator.core.retrying import TransientError, is_transient, with_retries
 from generator.engine import Engine, images, platforms
 from generator.engine.builds import BuildFailed, BuildRequest, build_classic, build_with_buildx
-from generator.lock.project import Image
+from generator.lock.project import Target
 
-_STEP = re.compile(r"Step \d+/\d+ : .*|#\d+ \[.*\d+/\d+\] .*")
+_STEP = re.compile(r"Step (\d+)/\d+ : .*|#\d+ \[.*\d+/\d+\] .*")
 #: The classic builder says when a step misses its cache; BuildKit only names each step.
 _RUN_BEGINS = re.compile(r" ---> Running in|#\d+ \[.*\d+/\d+\] RUN")
 #: Left to the full log: the builder's own remarks, and the frames of an installer's traceback.
@@ -34,54 +33,47 @@ class Builder(StrEnum):
 
 @dataclass(frozen=True)
 class Job:
-    image: Image
-    files: Files
-    #: The matrix file's folder.
-    home: Path
+    plan: Plan
     builder: Builder = Builder.SDK
     use_cache: bool = True
 
-    def gather(self) -> context.Context:
-        return context.gather(self.image, self.files, self.home)
-
     def is_built(self, engine: Engine) -> bool:
-        built = images.inspect(engine, self.image.reference)
-        if not (self.use_cache and built and built.labels.get(labels.SOURCE) == context.checksum(self.gather())):
+        target = self.plan.target
+        built = images.inspect(engine, target.reference)
+        if not (self.use_cache and built and context.went_into(built, self.plan)):
             return False
         # A base of the user's own can change under its name.
-        assert self.image.lock is not None
-        base = images.inspect(engine, bases.pinned(self.image.lock.base)) if self.image.spec.base else None
+        base = images.inspect(engine, target.locked.base.pinned) if target.spec.base else None
         return base is None or base.arch != built.arch or built.diff_ids[: len(base.diff_ids)] == base.diff_ids
 
 
-def build(engine: Engine, job: Job, on_step: Callable[[str], None] = lambda _: None) -> None:
-    """`on_step` hears of each instruction as it starts."""
-    image = job.image
-    assert image.lock is not None
-    platforms.require(engine, image.spec.arch)
-    base = bases.obtain(engine, image.lock.base, image.spec.arch)
+def build(engine: Engine, job: Job, on_step: Callable[[int], None] = lambda _: None) -> None:
+    """Builds one image. With the classic builder, `on_step` hears each step's place in the plan as it starts."""
+    target, arch = job.plan.target, job.plan.target.spec.arch
+    platforms.require(engine, arch)
+    base = bases.obtain(engine, target.locked.base, arch)
     run = build_classic if job.builder is Builder.SDK else build_with_buildx
-    with tempfile.TemporaryFile() as archive, progress.step(f"Building {image.id}"):
-        checksum = context.pack(job.gather(), archive)
+    with spool() as archive, host_settings(engine, target) as settings, progress.step(f"Building {target.id}"):
+        checksum = context.pack(context.gather(job.plan), archive)
         request = BuildRequest(
             context=archive,
-            dockerfile=folder_in_context(image) + "Dockerfile",
-            tag=image.reference,
-            arch=image.spec.arch,
-            arguments={"BASE": base.reference} | settings.host_arguments(image.spec.indexes),
+            dockerfile=folder_in_context(target) + "Dockerfile",
+            tag=target.reference,
+            arch=arch,
+            arguments={"BASE": base.reference} | settings.arguments,
             labels=_build_labels(base) | {labels.SOURCE: checksum},
-            host_network=not engine.facts.has_bridge or settings.uses_loopback(image.spec.indexes),
+            host_network=settings.host_network,
             use_cache=job.use_cache,
         )
 
         def attempt() -> None:
             archive.seek(0)
             archive.flush()  # A seek within Python's buffer does not move the descriptor, which buildx reads.
-            _follow(image, run(engine, request), on_step)
+            _follow(target, run(engine, request), on_step)
 
         with_retries(attempt)
-    if not images.inspect(engine, image.reference):
-        raise MachineError(f"The engine ended the build of {image.id} with no image.", "Run this again.")
+    if not images.inspect(engine, target.reference):
+        raise MachineError(f"The engine ended the build of {target.id} with no image.", "Run this again.")
 
 
 def _build_labels(base: bases.LocalBase) -> dict[str, str]:
@@ -103,17 +95,18 @@ def _lines(chunks: Iterable[str]) -> Iterator[str]:
     yield rest
 
 
-def _follow(image: Image, chunks: Iterable[str], on_step: Callable[[str], None]) -> None:
+def _follow(image: Target, chunks: Iterable[str], on_step: Callable[[int], None]) -> None:
+    """Writes the builder's log, shows its progress, and words its failure."""
     log_path = state_dir("logs") / f"{image.id}.log"
     step, ending = "the start", deque[str](maxlen=_SHOWN_LINES)
     with log_path.open("w", buffering=1, encoding="utf-8") as log:
         try:
             for line in _lines(chunks):
                 log.write(line + "\n")
-                if _STEP.fullmatch(line):
+                if started := _STEP.fullmatch(line):
                     step = _brief(line)
                     ending.clear()
-                    on_step(line)
+                    on_step(int(started[1] or 1) - 1)
                 elif line.strip() and not _NOISE.match(line):
                     ending.append(line[:300])
                 if " RUN " in step and _RUN_BEGINS.match(line):

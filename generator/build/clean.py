@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from generator.core import labels
 from generator.engine import Engine, cleanup, containers
-from generator.lock.project import LOCAL_REPOSITORY, Image
+from generator.lock.project import LOCAL_REPOSITORY, Target
 
 
 @dataclass
@@ -15,7 +15,7 @@ class Cleaned:
     in_use: list[str] = field(default_factory=list)
 
 
-def clean(engine: Engine, only: Sequence[Image] | None, *, dry_run: bool = False) -> Cleaned:
+def clean(engine: Engine, only: Sequence[Target] | None, *, dry_run: bool = False) -> Cleaned:
     """With `only`, just those images and their earlier builds go, and the shared stages and bases stay."""
     if only is None:
         ours = (f"{LOCAL_REPOSITORY}:", f"{LOCAL_REPOSITORY}-base:")

@@ -9,10 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
-from generator.build.render import Files, folder_in_context, is_executable
+from generator.build.plan import Plan, folder_in_context, is_executable
+from generator.build.render import render
 from generator.build.user_files import UserFiles, unreadable
+from generator.core import labels
 from generator.core.errors import FactoryError
-from generator.lock.project import Image
+from generator.oci.image import Image
 
 #: By path in the context: a rendered file's content, or the user's file, link or folder.
 Context = Mapping[str, bytes | Path]
@@ -23,15 +25,16 @@ _Member = tuple[tarfile.TarInfo, IO[bytes] | None]
 _FILE_TIME = 946684800
 
 
-def gather(image: Image, files: Files, home: Path) -> Context:
-    """The image's rendered `files`, and what its `copy` takes from `home`, the matrix file's folder."""
-    copied = UserFiles(home).copied(image.spec) if image.spec.copy else {}
-    return {**copied, **{folder_in_context(image) + name: content for name, content in files.items()}}
+def gather(plan: Plan) -> Context:
+    """The image's rendered files, and what its `copy` takes from the matrix file's folder."""
+    spec, folder = plan.target.spec, folder_in_context(plan.target)
+    copied = UserFiles(plan.home).copied(spec) if spec.copy else {}
+    return {**copied, **{folder + name: content for name, content in render(plan).items()}}
 
 
-def checksum(context: Context) -> str:
-    """What `pack` would return now."""
-    return _checksum(_members(context))
+def went_into(image: Image, plan: Plan) -> bool:
+    """Whether an image was built from the context that `pack` would write now."""
+    return image.labels.get(labels.SOURCE) == _checksum(_members(gather(plan)))
 
 
 def pack(context: Context, into: IO[bytes]) -> str:

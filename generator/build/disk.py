@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from generator.core.errors import MachineError
 from generator.engine import Engine
-from generator.lock.project import Image
+from generator.lock.project import Target
 
 #: Unpacked size over download size, as measured on the PyTorch images.
 _WHEEL_GROWTH, _CONDA_GROWTH = 1.9, 3.5
@@ -13,7 +13,7 @@ _WHEEL_GROWTH, _CONDA_GROWTH = 1.9, 3.5
 _SYSTEM = 0.8e9
 
 
-def needed_bytes(building: Iterable[Image], present: Iterable[Image]) -> float:
+def needed_bytes(building: Iterable[Target], present: Iterable[Target]) -> float:
     """An estimate. Packages that a `present` image has count as cached."""
     cached = _packages(present)
     sizes = [size for sha256, size in _packages(building).items() if sha256 not in cached]
@@ -21,7 +21,7 @@ def needed_bytes(building: Iterable[Image], present: Iterable[Image]) -> float:
     return sum(sizes) + max(sizes, default=0) + (0 if cached else _SYSTEM)
 
 
-def require_space(engine: Engine, building: list[Image], present: Iterable[Image]) -> None:
+def require_space(engine: Engine, building: list[Target], present: Iterable[Target]) -> None:
     if not engine.facts.on_unix_socket:
         return
     try:
@@ -35,7 +35,7 @@ def require_space(engine: Engine, building: list[Image], present: Iterable[Image
         )
 
 
-def _packages(images: Iterable[Image]) -> dict[str, float]:
+def _packages(images: Iterable[Target]) -> dict[str, float]:
     sizes: dict[str, float] = {}
     for lock in (image.lock for image in images if image.lock):
         sizes |= {wheel.sha256: wheel.size * _WHEEL_GROWTH for wheel in lock.wheels}

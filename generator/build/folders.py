@@ -9,11 +9,11 @@ from urllib.parse import unquote
 
 from filelock import FileLock
 
-from generator.build.render import Files, is_executable
+from generator.build.plan import Files, is_executable
 from generator.core.errors import InputError
-from generator.core.files import TEMPORARY_SUFFIX, state_dir, write_whole
+from generator.core.files import TEMPORARY_SUFFIX, state_dir, write_atomically
 from generator.lock.model import LOCK_FILE, Lock
-from generator.lock.project import Image, Project
+from generator.lock.project import Project, Target
 
 LISTING = ".rendered"
 _LISTING_HEADER = "# gpu-images listing 1: the files that `render` made here\n"
@@ -37,11 +37,11 @@ def write(folder: Path, files: Files) -> list[str]:
     if changed:
         earlier = _listed(folder)
         # The listing names a file before it exists and after it is gone, so that a kill leaves none unlisted.
-        write_whole(_inside(folder, LISTING), _listing(dict.fromkeys([*earlier, *files])))
+        write_atomically(_inside(folder, LISTING), _listing(dict.fromkeys([*earlier, *files])))
         _remove_files(folder, [name for name in earlier if name not in files])
         for name in files.keys() & changed:
-            write_whole(_inside(folder, name), files[name], 0o755 if is_executable(files[name]) else 0o644)
-        write_whole(folder / LISTING, _listing(files))
+            write_atomically(_inside(folder, name), files[name], 0o755 if is_executable(files[name]) else 0o644)
+        write_atomically(folder / LISTING, _listing(files))
     return changed
 
 
@@ -75,7 +75,7 @@ def remove_orphans(project: Project) -> list[str]:
     return [folder.name for folder in ours]
 
 
-def refuse_foreign(project: Project, image: Image) -> None:
+def refuse_foreign(project: Project, image: Target) -> None:
     """An image's folder must be new, or one that this matrix made."""
     folder, lock = project.folder(image), project.locks.get(image.id)
     if lock and not _is_ours(project, lock):
@@ -86,7 +86,7 @@ def refuse_foreign(project: Project, image: Image) -> None:
 
 
 def _is_ours(project: Project, lock: Lock) -> bool:
-    owner = project.matrix.path.parent / PurePosixPath(unquote(lock.matrix)).name
+    owner = project.home / PurePosixPath(unquote(lock.matrix)).name
     return owner.name == project.matrix.path.name or not owner.is_file()
 
 

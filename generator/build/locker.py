@@ -5,24 +5,25 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from urllib.parse import quote
 
-from generator import solver
 from generator.build import bases, folders
 from generator.core import progress
 from generator.core.errors import FactoryError, MachineError
-from generator.core.files import write_whole
+from generator.core.files import write_atomically
 from generator.core.findings import Finding, has_error
 from generator.lock.model import LOCK_FILE, Base, Lock, input_checksum, stack_checksum
 from generator.lock.preferences import Preferences
-from generator.lock.project import Image, Project, refuse_shared_ids
+from generator.lock.project import Project, Target, refuse_shared_ids
 from generator.lock.resolve import resolve
 from generator.lock.search import lock_entry
 from generator.matrix.spec import Spec
+from generator.solver.query import Query
+from generator.solver.verdict import check
 
 
 @dataclass
 class Locked:
     #: The selected images that have a lock now.
-    images: list[Image] = field(default_factory=list)
+    images: list[Target] = field(default_factory=list)
     #: The ids whose lock was written.
     changed: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -30,7 +31,7 @@ class Locked:
     errors: list[FactoryError] = field(default_factory=list)
 
 
-def lock_images(project: Project, selected: Sequence[Image], *, upgrade: bool = False, system: bool = False) -> Locked:
+def lock_images(project: Project, selected: Sequence[Target], *, upgrade: bool = False, system: bool = False) -> Locked:
     return _Locker(project, upgrade, system).run(selected)
 
 
@@ -49,11 +50,10 @@ class _Locker:
         self.current_base = cache(bases.current)
         self.result = Locked()
 
-    def run(self, selected: Sequence[Image]) -> Locked:
+    def run(self, selected: Sequence[Target]) -> Locked:
         chosen = {_entry(image.spec) for image in selected}
         entries: dict[str, list[Spec]] = {}
-        # PyTorch goes first: it pins its libraries exactly, and the others can follow it.
-        for spec in sorted(self.images, key=lambda spec: spec.framework != "pytorch"):
+        for spec in sorted(self.images, key=lambda spec: not spec.components[0].pins_cuda):
             if _entry(spec) in chosen:
                 entries.setdefault(_entry(spec), []).append(spec)
         self.unselected = [x.lock for x in self.images.values() if x.lock and _entry(x.spec) not in chosen]
@@ -66,7 +66,7 @@ class _Locker:
         findings = [
             replace(finding, message=f"{self.images[spec].id}: {finding.message}")
             for spec in specs
-            for finding in solver.check(solver.Query.of(spec))
+            for finding in check(Query.of(spec))
         ]
         self.result.findings += findings
         if has_error(findings):
@@ -91,17 +91,17 @@ class _Locker:
             others = [image.lock for image in self.images.values() if image.lock]
             # The folder's name tells the entry's own earlier lock from that of a namesake with the same axes.
             alike = [pair for pair in self.orphans.items() if pair[1].stack == stack_checksum(specs[0])]
-            alike.sort(key=lambda pair: all(pair[0] != Image(spec, pair[1]).id for spec in specs))
+            alike.sort(key=lambda pair: all(pair[0] != Target(spec, pair[1]).id for spec in specs))
             earlier = [lock for _, lock in alike]
             preferences = Preferences((*siblings, *earlier), others)
         base = self._base(specs[0], *(*preferences.own, *preferences.neighbours))
         matrix = quote(self.project.matrix.path.name, safe="")
-        with progress.step(f"Locking {Image(specs[0]).tag} for {' and '.join(spec.arch for spec in specs)}"):
+        with progress.step(f"Locking {Target(specs[0]).tag} for {' and '.join(spec.arch for spec in specs)}"):
             locks = lock_entry(
                 specs,
                 preferences,
-                lambda choice, preferred: resolve(choice, preferred, base, matrix),
-                held=next(iter(siblings), None),
+                lambda spec, choice, preferred: resolve(spec, choice, preferred, base, matrix),
+                sibling=next(iter(siblings), None),
             )
         self.fresh += locks
         return dict(zip(specs, locks, strict=True))
@@ -109,7 +109,7 @@ class _Locker:
     def _base(self, spec: Spec, *around: Lock) -> Base:
         """A neighbour's, where one has the same image: a different day or digest would share no layer with it."""
         image = spec.base or bases.DEFAULT_BASE
-        shared = (lock.base for lock in around if image in (lock.base.image, bases.pinned(lock.base)))
+        shared = (lock.base for lock in around if image in (lock.base.image, lock.base.pinned))
         base = next(shared, None) or self.current_base(image)
         earlier = self.images[spec].lock
         if earlier and earlier.base.digest and not base.digest:
@@ -117,12 +117,12 @@ class _Locker:
         return base
 
     def _store(self, locks: dict[Spec, Lock]) -> None:
-        images = self.images | {spec: Image(spec, lock) for spec, lock in locks.items()}
+        images = self.images | {spec: Target(spec, lock) for spec, lock in locks.items()}
         refuse_shared_ids([image for image in images.values() if image.lock])
         for spec in locks:
             folders.refuse_foreign(self.project, images[spec])
         for spec, lock in locks.items():
-            write_whole(self.project.folder(images[spec]) / LOCK_FILE, lock.dumps())
+            write_atomically(self.project.folder(images[spec]) / LOCK_FILE, lock.dumps())
             if self.images[spec].lock and self.images[spec].id != images[spec].id:
                 folders.remove(self.project.folder(self.images[spec]))
             self.result.changed.append(images[spec].id)

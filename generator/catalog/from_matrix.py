@@ -6,15 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from generator.catalog.index import Offer
+from generator.catalog.index import Needs, Offer, by_preference
 from generator.catalog.needs import needs_of
-from generator.catalog.rules import by_preference
 from generator.core.errors import InputError
 from generator.core.files import state_dir
 from generator.core.findings import Finding
-from generator.lock.project import Image, Project
-from generator.solver import Gpu, Query, fits
+from generator.hardware.gpus import Gpu
+from generator.lock.project import Project, Target
 from generator.solver.completions import best
+from generator.solver.options import options
+from generator.solver.query import Query
 from generator.verify import evidence
 
 _PACKAGE = Path(__file__).parent.parent
@@ -35,24 +36,24 @@ def matrix_offers(project: Project, more_gpus: Iterable[Gpu] = ()) -> tuple[tupl
     for image in project.images:
         if query := _versions(image):
             needs = needs_of(query, _measured(project.folder(image), image, tested), more_gpus)
-            offers.append(Offer(**image.to_json(), needs=needs))
+            offers.append(Offer(**image.to_json(), needs=Needs.of(needs)))
         else:
             message = f"{image.id} is left out: the tables know no way to build it."
             findings.append(Finding("left-out", "warning", message, f"`check {image.id}` says why."))
     return by_preference(offers), findings
 
 
-def _versions(image: Image) -> Query | None:
+def _versions(image: Target) -> Query | None:
     """What is locked; before that, what `lock` is expected to choose."""
-    query = Query.of(image.spec)
+    query = image.query
     if image.lock:
-        return replace(query, version=image.version, cuda=image.cuda, cudnn=image.lock.cudnn, python=None, cpu=None)
-    fit = next((fit for fit in fits(query) if fit.default_index or image.spec.indexes), None)
+        return query
+    fit = next((fit for fit in options(query) if fit.default_index or image.spec.indexes), None)
     if fit is None:
         return None
     query = replace(query, version=fit.version, cuda=fit.cuda[0]).normalised()
     found = best(query)
-    return replace(query, cudnn=found.cudnns[0].version if found and found.cudnns else None, python=None, cpu=None)
+    return replace(query, cudnn=found.cudnns[0].version if found and found.cudnns else None)
 
 
 def _tested_here() -> dict[str, tuple[float, evidence.Evidence]]:
@@ -65,7 +66,7 @@ def _tested_here() -> dict[str, tuple[float, evidence.Evidence]]:
     return found
 
 
-def _measured(folder: Path, image: Image, tested: dict[str, tuple[float, evidence.Evidence]]) -> dict[str, Any]:
+def _measured(folder: Path, image: Target, tested: dict[str, tuple[float, evidence.Evidence]]) -> dict[str, Any]:
     """What `test` measured since the image's folder last changed. Without an engine nothing ties that to one
     build, so it stands for the locked libraries' needs and never for a test result."""
     if not image.lock or image.reference not in tested:

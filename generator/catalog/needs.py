@@ -1,77 +1,43 @@
-"""What an image needs of a machine: by its measurements where there are any, else by the tables."""
+"""What a locked image requires of a machine: by its measurements where there are any, else by the tables."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from generator.catalog.index import Needs, Support
 from generator.core.errors import InputError
-from generator.core.findings import Finding, has_error
-from generator.core.versions import numbers
-from generator.cuda.code import dotted
-from generator.cuda.releases import known_toolkits
-from generator.hardware.gpus import parse_gpu
-from generator.matrix.spec import NO_CUDA
-from generator.solver import Cpu, Gpu, Query, cpu_ladder, gpu_models, minimum_driver, paired_driver, parse_cpu, serves
+from generator.cuda.code import Capability, dotted
+from generator.hardware.cpus import Cpu, cpu_ladder, parse_cpu
+from generator.hardware.gpus import Gpu, one_of_each
+from generator.hardware.requirements import Reach, Requirements
 from generator.solver.completions import best
-from generator.solver.hardware_rules import NO_CODE
+from generator.solver.query import Query
+from generator.solver.requirements import requirements_of
 
 
-def needs_of(query: Query, measured: Mapping[str, Any], more_gpus: Iterable[Gpu] = ()) -> Needs:
+def needs_of(query: Query, measured: Mapping[str, Any], more_gpus: Iterable[Gpu] = ()) -> Requirements:
     """`query` names exact versions, and the GPUs that the image was made for. `measured` is from its evidence."""
-    query = query.normalised()
-    features = _cpu_features(replace(query, gpus=()), measured.get("cpus", {}))
-    if query.cuda in (NO_CUDA, None):
-        return Needs("measured" if measured else "tables", cpu_features=features)
-    kinds = {"unserved_gpus": None, "ptx_gpus": "ptx", "native_gpus": "native"}
-    support = {capability: code for member, code in kinds.items() for capability in measured.get(member, ())}
-    source = "measured" if support else "tables"
-    floor = measured.get("min_driver") or minimum_driver(query.cuda)
-    gpus = {}
-    for capability in sorted({gpu.capability for gpu in (*gpu_models(), *more_gpus)}):
-        gpu = parse_gpu(dotted(capability))
-        if code := support.get(dotted(capability)) if source == "measured" else _tabled_support(query, gpu):
-            floors = (floor, gpu.first_driver, _ptx_driver(query, gpu) if code == "ptx" else None)
-            gpus[dotted(capability)] = Support(code, max(filter(None, floors), key=numbers, default=None))
-    return Needs(source, floor, gpus, features)
+    query = replace(query.normalised(), python=None, compiled_for=query.machine.gpus).on(cpu=None)
+    gpus, found = one_of_each(more_gpus), best(query)
+    tabled = Requirements(query.framework)
+    if found:
+        tabled = requirements_of(found.build, found.toolkit, next(iter(found.cudnns), None), query.arch, gpus)
+    tabled = replace(tabled, cpu_features=_cpu_features(query.arch, tabled.cpu_features, measured.get("cpus", {})))
+    native, by_ptx = measured.get("native_gpus", ()), measured.get("ptx_gpus", ())
+    if not measured or (tabled.cuda and not (native or by_ptx or measured.get("unserved_gpus"))):
+        return replace(tabled, driver=measured.get("min_driver") or tabled.driver)
+    reach: dict[Capability, tuple[Reach, ...]] = {}
+    for gpu in gpus:
+        if dotted(gpu.capability) in native:
+            reach[gpu.capability] = (Reach(tabled.name, "native"),)
+        elif dotted(gpu.capability) in by_ptx:
+            # The tables know which CUDA compiled the PTX, which may be older than the image's.
+            known = tabled.code_for(gpu) == "ptx"
+            reach[gpu.capability] = tabled.reach(gpu) if known else (Reach.by_ptx(tabled.name, tabled.cuda),)
+    return replace(tabled, driver=measured.get("min_driver") or tabled.driver, gpus=reach, source="measured")
 
 
-def _verdict(query: Query) -> tuple[Finding, ...]:
-    """What `check` says of the image, without what it says of the machine alone."""
-    found = best(query)
-    return found.findings if found else ()
-
-
-def _tabled_support(query: Query, gpu: Gpu) -> str | None:
-    found = best(replace(query, gpus=(gpu.name,)))
-    if found is None:
-        return None
-    severities = {finding.severity for finding in found.findings if finding.code == NO_CODE}
-    if "error" in severities:
-        return None
-    own: str | None = "native"
-    if found.build.compiled:
-        # The tables say what it could be compiled for. The entry says what it was.
-        targets = sorted(parse_gpu(name).capability for name in query.gpus)
-        code = [f"sm_{major}{minor}" for major, minor in targets] + [f"compute_{a}{b}" for a, b in targets[-1:]]
-        own = serves(code or found.build.code or (), gpu.capability)
-    return own and ("ptx" if severities else own)
-
-
-def _ptx_driver(query: Query, gpu: Gpu) -> str | None:
-    """The oldest branch that compiles the PTX. A framework's may come from an older CUDA than the image's."""
-    paired = paired_driver(query.cuda or "")
-    query = replace(query, gpus=(gpu.name,))
-    if any(finding.code == NO_CODE and finding.severity == "warning" for finding in _verdict(query)):
-        for toolkit in reversed(known_toolkits()):
-            branch = (toolkit.paired_driver or "").partition(".")[0]
-            if not has_error(_verdict(replace(query, driver=branch))):
-                return branch
-    return paired and paired.partition(".")[0]
-
-
-def _cpu_features(query: Query, results: Mapping[str, str]) -> tuple[str, ...]:
+def _cpu_features(arch: str, tabled: tuple[str, ...], results: Mapping[str, str]) -> tuple[str, ...]:
     """What sets the oldest generation that runs the image apart from the one before it."""
     tested: dict[Cpu, str] = {}
     for name, status in results.items():
@@ -83,8 +49,9 @@ def _cpu_features(query: Query, results: Mapping[str, str]) -> tuple[str, ...]:
             return True
         if any(status == "failed" and step.features <= cpu.features for cpu, status in tested.items()):
             return False
-        return not has_error(f for f in _verdict(replace(query, cpu=step.name)) if f.code == "illegal-instruction")
+        return step.features.issuperset(tabled)
 
-    ladder = cpu_ladder(query.arch)
+    ladder = cpu_ladder(arch)
     at = next((at for at, step in enumerate(ladder) if runs_on(step)), len(ladder) - 1)
-    return tuple(sorted(ladder[at].features - ladder[at - 1].features)) if at else ()
+    added = ladder[at].features - ladder[at - 1].features if at else frozenset()
+    return tuple(sorted(added & set(tabled) or added))

@@ -1,50 +1,49 @@
 """The answer to `pick`: the images that run on a machine, and in words what there is to know about the rest."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from generator.catalog.index import Offer
-from generator.catalog.machine import Machine
 from generator.catalog.remedies import what_would_fit
-from generator.catalog.rules import OLD_CPU, Verdict, rank
 from generator.core.findings import Finding, by_severity
-from generator.core.tables import table
+from generator.core.platform import NO_CUDA
 from generator.core.versions import numbers
-from generator.cuda.releases import toolkits
-from generator.matrix.spec import NO_CUDA
-from generator.solver import Gpu
+from generator.cuda.code import dotted
+from generator.hardware.fit import NO_CODE, OLD_CPU, OLD_DRIVER, Fit, cautions, fit
+from generator.hardware.gpus import Gpu, generation_after
+from generator.hardware.machine import Machine
 from generator.solver.builds import title
-from generator.solver.hardware_rules import NO_CODE, OLD_DRIVER, judge_driver, judge_host
 
 
 @dataclass(frozen=True)
-class Choice:
+class Picked:
     #: Best first.
-    fitting: tuple[tuple[Offer, Verdict], ...]
+    fitting: tuple[tuple[Offer, Fit], ...]
     #: Holds an error exactly when nothing fits.
     findings: tuple[Finding, ...]
 
 
-def pick(offers: Sequence[Offer], machine: Machine, framework: str | None = None) -> Choice:
+def pick(offers: Sequence[Offer], machine: Machine, framework: str | None = None) -> Picked:
     """`offers` are in order of preference."""
     verdicts = rank(offers, machine, framework)
     fitting = tuple(pair for pair in verdicts if pair[1].obstacle is None)
-    findings = [
-        replace(finding, severity="warning")
-        for gpu in machine.gpus or ()
-        for finding in judge_host(gpu, machine.driver, machine.arch)
-    ]
+    findings = list(cautions(machine, machine.arch))
     passed_over = list(_passed_over(offers, verdicts, machine))
     if fitting:
         findings += _caveats(*fitting[0], machine)
     else:
         findings.append(_nothing_fits(offers, verdicts, machine, framework))
-    return Choice(fitting, tuple(by_severity([*findings, *passed_over])))
+    return Picked(fitting, tuple(by_severity([*findings, *passed_over])))
 
 
-def _passed_over(
-    offers: Sequence[Offer], verdicts: Sequence[tuple[Offer, Verdict]], machine: Machine
-) -> Iterator[Finding]:
+def rank(offers: Iterable[Offer], machine: Machine, framework: str | None) -> list[tuple[Offer, Fit]]:
+    """The images of the machine's kind, ruled out or not. Machine code comes first; the given order does the rest."""
+    of_its_kind = (each for each in offers if each.arch == machine.arch and (each.cuda != NO_CUDA) == machine.has_gpu)
+    fits = [(offer, fit(offer.requirements, machine)) for offer in of_its_kind if framework in (None, offer.framework)]
+    return sorted(fits, key=lambda pair: bool(pair[1].by_ptx))
+
+
+def _passed_over(offers: Sequence[Offer], verdicts: Sequence[tuple[Offer, Fit]], machine: Machine) -> Iterator[Finding]:
     """For each framework, the images that would have been preferred to its best."""
     by_id = {offer.id: verdict for offer, verdict in verdicts}
     best = {offer.framework: offer for offer, verdict in reversed(verdicts) if verdict.obstacle is None}
@@ -58,11 +57,11 @@ def _passed_over(
             yield Finding(verdict.obstacle or NO_CODE, "info", message, details={"image": offer.id})
 
 
-def _reason(offer: Offer, verdict: Verdict, machine: Machine) -> str:
+def _reason(offer: Offer, verdict: Fit, machine: Machine) -> str:
     if verdict.obstacle == NO_CODE:
         return f"has no code for {_listed(verdict.unserved)}{_reach(offer, verdict.unserved)}"
     if verdict.obstacle == OLD_CPU:
-        return f"needs {', '.join(verdict.lacking).upper()}, which the {machine.cpu} CPU lacks"
+        return f"needs {', '.join(verdict.lacking).upper()}, which the {machine.cpu and machine.cpu.name} CPU lacks"
     if verdict.obstacle == OLD_DRIVER:
         purpose = f", to compile its PTX for {_listed(verdict.by_ptx)}" if verdict.by_ptx else ""
         return f"needs driver {verdict.driver} or later{purpose}"
@@ -75,30 +74,23 @@ def _listed(gpus: Sequence[Gpu]) -> str:
 
 def _reach(offer: Offer, unserved: Sequence[Gpu]) -> str:
     """Where the image's support ends, on the side of these GPUs."""
-    served = sorted(offer.needs.gpus, key=numbers)
-    if served and any(gpu.capability < numbers(served[0]) for gpu in unserved):
-        return f": it starts at compute capability {served[0]}"
-    if served and any(gpu.capability > numbers(served[-1]) for gpu in unserved):
-        starts = {name: numbers(spans) for name, spans in table("gpus")["generations"].items() if name.isalpha()}
-        later = [name for name in sorted(starts, key=starts.__getitem__) if starts[name] > numbers(served[-1])]
-        return f": it ends at compute capability {served[-1]}" + (
-            f", with nothing for {later[0].title()} or later" if later else ""
+    served = sorted(offer.requirements.gpus)
+    if served and any(gpu.capability < served[0] for gpu in unserved):
+        return f": it starts at compute capability {dotted(served[0])}"
+    if served and any(gpu.capability > served[-1] for gpu in unserved):
+        later = generation_after(served[-1])
+        return f": it ends at compute capability {dotted(served[-1])}" + (
+            f", with nothing for {later} or later" if later else ""
         )
     return ""
 
 
-def _caveats(offer: Offer, verdict: Verdict, machine: Machine) -> Iterator[Finding]:
+def _caveats(offer: Offer, verdict: Fit, machine: Machine) -> Iterator[Finding]:
     """What may still go wrong with the best image."""
     about = {"image": offer.id}
-    if verdict.by_ptx:
-        message = f"{offer.id} {_reason(offer, verdict, machine)}: the first run is slow, and some kernels may fail."
-        yield Finding(NO_CODE, "warning", message, details=about)
-    if machine.gpus is None:
+    yield from (finding.about(**about) for finding in verdict.findings)
+    if machine.any_gpu:
         yield Finding(NO_CODE, "warning", "No GPU was named, so none was checked.", "Name it with --gpu.")
-    if machine.driver and offer.cuda not in (None, NO_CUDA):
-        for toolkit in toolkits(offer.cuda)[:1]:
-            notes = judge_driver(toolkit, machine.driver)
-            yield from (replace(note, details=about) for note in notes if note.severity == "warning")
     if offer.digest and offer.cuda != NO_CUDA and offer.levels.get("gpu") != "passed":
         yield Finding("gpu-untested", "warning", f"{offer.id} has not been tested on a GPU.", details=about)
     if offer.compression == "zstd":
@@ -110,7 +102,7 @@ def _caveats(offer: Offer, verdict: Verdict, machine: Machine) -> Iterator[Findi
 
 
 def _nothing_fits(
-    offers: Sequence[Offer], verdicts: Sequence[tuple[Offer, Verdict]], machine: Machine, framework: str | None
+    offers: Sequence[Offer], verdicts: Sequence[tuple[Offer, Fit]], machine: Machine, framework: str | None
 ) -> Finding:
     kind = f"{title(framework)} image" if framework else "image"
     remedy = what_would_fit(verdicts, machine, framework)

@@ -2,31 +2,23 @@ from typing import Annotated
 
 import typer
 
-from generator.audit import Measured, audit_image
+from generator.audit.auditing import audit_in_engine
+from generator.audit.report import Measured
 from generator.cli import output
-from generator.cli.options import Json
-from generator.engine import Engine
+from generator.cli.options import Driver, Gpus, Json
+from generator.hardware.machine import Machine
 
 
 def command(
     image: Annotated[str, typer.Argument(help="Any local or pullable image.", show_default=False)],
-    gpu: Annotated[
-        list[str] | None, typer.Option(help="A GPU that it must serve: a name, sm_86 or 8.6. May be repeated.")
-    ] = None,
-    driver: Annotated[str | None, typer.Option(help="The driver that it must run on, such as 535.104.05.")] = None,
+    gpu: Gpus = None,
+    driver: Driver = None,
     as_json: Json = False,
 ) -> None:
     """Read any image without running it: its GPUs, its driver floor and its faults."""
-    report = audit_image(Engine.connect(), image, gpus=gpu or (), driver=driver)
-    if as_json:
-        output.show_json(report.to_json())
-    else:
-        output.show_table(("IMAGE", report.image), _rows(report.measured))
-        output.show()
-        output.show_findings(report.findings)
-        if not report.findings:
-            output.show("No findings.")
-    output.exit_on_error(report.findings)
+    report = audit_in_engine(image, Machine.named(gpu or (), driver))
+    lines = [output.table(("IMAGE", image), _rows(report.measured)), "" if report.findings else "\nNo findings."]
+    output.report(as_json, {"image": image, "measured": report.measured.to_json()}, lines, report.findings)
 
 
 def _rows(measured: Measured) -> list[tuple[str, str | None]]:

@@ -20,17 +20,6 @@ def command(
 ) -> None:
     """Lock and render where needed, then build."""
     built = build_matrix(context.obj, select, builder=builder, workers=jobs, use_cache=not no_cache)
-    if as_json:
-        output.show_json(
-            {
-                "images": [image.to_json() | {"status": status} for image, status in built.outcomes.items()],
-                "findings": [finding.to_json() for finding in built.findings],
-                "errors": [error.to_json() for error in built.errors],
-            }
-        )
-    else:
-        for image, status in built.outcomes.items():
-            output.show(f"{status} {image.reference}")
-        output.show_findings(built.findings)
-    output.exit_on_failure(built.errors)
-    output.exit_on_error(built.findings)
+    rows = [image.to_json() | {"status": status} for image, status in built.outcomes.items()]
+    lines = (f"{row['status']} {row['image']}" for row in rows)
+    output.report(as_json, {"images": rows}, lines, built.findings, built.errors)

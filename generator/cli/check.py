@@ -1,15 +1,16 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from generator.cli import output
-from generator.cli.options import Json, Select
+from generator.cli.options import Cpu, Driver, Gpus, Json, Select
 from generator.core.errors import InputError
-from generator.core.findings import Finding, by_severity, has_error
-from generator.lock.checking import check_images, typed_query
+from generator.core.findings import by_severity, has_error
+from generator.hardware.machine import Machine
+from generator.lock.checking import check_images
 from generator.lock.project import Project
-from generator.solver import Machine, Query, check, example
+from generator.solver.query import Query
+from generator.solver.verdict import check, example
 
 
 def command(
@@ -21,43 +22,34 @@ def command(
     cudnn: Annotated[str | None, typer.Option(help="A cuDNN version, or a prefix.")] = None,
     python: Annotated[str | None, typer.Option(help="A Python version.")] = None,
     arch: Annotated[str | None, typer.Option(help="amd64 or arm64. Default: what the CPU or GPU implies.")] = None,
-    gpu: Annotated[list[str] | None, typer.Option(help="A GPU's name, sm_86 or 8.6. Repeatable.")] = None,
-    driver: Annotated[str | None, typer.Option(help="The NVIDIA driver's version.")] = None,
-    cpu: Annotated[str | None, typer.Option(help="A CPU's name, or a level such as x86-64-v2.")] = None,
+    gpu: Gpus = None,
+    driver: Driver = None,
+    cpu: Cpu = None,
     as_json: Json = False,
 ) -> None:
     """Say whether the matrix, or one combination, can work. Offline."""
-    machine = Machine(tuple(gpu or ()), driver, cpu)
+    machine = Machine.named(gpu or (), driver, cpu)
     if framework is None:
         for name, value in {"version": version, "cuda": cuda, "cudnn": cudnn, "python": python, "arch": arch}.items():
             if value is not None:
                 raise InputError(f"--{name} needs --framework.", "Without it, `check` reads versions from the matrix.")
-        findings = _check_matrix(context.obj, select, machine, as_json)
+        verdicts = check_images(Project.load(context.obj).select(select), machine)
+        findings = by_severity(finding for findings in verdicts.values() for finding in findings)
     elif select:
         raise InputError("Give either SELECT or --framework, not both.")
     else:
-        findings = _check_one(typed_query(framework, version, cuda, cudnn, python, arch, machine), as_json)
+        query = Query(framework, version, cuda, cudnn, python, machine.arch if arch is None else arch, machine)
+        findings = check(query)
+
     if as_json:
-        output.show_json({"findings": [finding.to_json() for finding in by_severity(findings)]})
-    output.exit_on_error(findings)
-
-
-def _check_one(query: Query, as_json: bool) -> list[Finding]:
-    findings = check(query)
-    if not as_json:
+        output.report(as_json, {}, findings=findings)
+    elif framework is None:
+        for image in filter(verdicts.get, verdicts):
+            output.show(f"{image.id} ({image.spec.origin})")
+            output.show_findings(verdicts[image])
+        output.show(f"{sum(not has_error(each) for each in verdicts.values())} of {len(verdicts)} images can work.")
+    else:
         output.show_findings(findings)
         if found := example(query):
-            output.show(f"This can work on {query.arch}: {found}.")
-    return findings
-
-
-def _check_matrix(path: Path, select: list[str] | None, machine: Machine, as_json: bool) -> list[Finding]:
-    verdicts = check_images(Project.load(path).select(select), machine)
-    if not as_json:
-        for image, findings in verdicts.items():
-            if findings:
-                output.show(f"{image.id} ({image.spec.origin})")
-                output.show_findings(findings)
-        working = sum(not has_error(findings) for findings in verdicts.values())
-        output.show(f"{working} of {len(verdicts)} images can work.")
-    return [finding for findings in verdicts.values() for finding in findings]
+            output.show(f"This can work on {query.normalised().arch}: {found}.")
+    output.exit_on_error(findings)

@@ -19,8 +19,6 @@ def command(
     """Remove this tool's images, stages, bases and containers from the engine; with SELECT, only those images."""
     only = Project.load(context.obj).select(select) if select else None
     cleaned = clean(Engine.connect(), only, dry_run=dry_run)
-    if as_json:
-        output.show_json(asdict(cleaned))
-        return
     lines = [f"{'would remove' if dry_run else 'removed'} {name}" for name in cleaned.removed]
-    output.show("\n".join([*lines, *(f"kept {name}: in use" for name in cleaned.in_use)]) or "Nothing to remove.")
+    lines += [f"kept {name}: in use" for name in cleaned.in_use]
+    output.report(as_json, asdict(cleaned), lines or ["Nothing to remove."])

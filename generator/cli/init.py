@@ -13,10 +13,8 @@ Workflow = Annotated[bool, typer.Option("--workflow", help="Also write a GitHub 
 def command(context: typer.Context, workflow: Workflow = False, as_json: Json = False) -> None:
     """Write a starter images.yaml. Nothing is overwritten."""
     files = start_project(context.obj, workflow=workflow)
-    if as_json:
-        output.show_json({"files": [{"path": str(path), "written": written} for path, written in files.items()]})
-        return
-    for path, written in files.items():
-        output.show(f"Wrote {path}" if written else f"Kept the existing {path}")
-    if files[context.obj]:
+    rows = [{"path": str(path), "written": written} for path, written in files.items()]
+    lines = (f"Wrote {path}" if written else f"Kept the existing {path}" for path, written in files.items())
+    output.report(as_json, {"files": rows}, lines)
+    if not as_json and files[context.obj]:
         say("Next: `build onnxruntime`, then `test onnxruntime`.")

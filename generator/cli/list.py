@@ -12,7 +12,5 @@ def command(context: typer.Context, select: Select = None, as_json: Json = False
         output.show_json(rows)
         return
     columns = ("id", "framework", "version", "cuda", "cudnn", "python", "arch")
-    output.show_table(
-        [*map(str.upper, columns), "LOCKED"],
-        ([*(row[column] for column in columns), "yes" if row["locked"] else "no"] for row in rows),
-    )
+    cells = ([*(row[column] for column in columns), "yes" if row["locked"] else "no"] for row in rows)
+    output.show(output.table([*map(str.upper, columns), "LOCKED"], cells))

@@ -21,20 +21,7 @@ def command(
         project = Project.load(context.obj)
         locked = lock_images(project, project.select(select), upgrade=upgrade, system=system)
         removed = folders.remove_orphans(Project.load(context.obj))
-    if as_json:
-        output.show_json(
-            {
-                "images": [image.to_json() | {"changed": image.id in locked.changed} for image in locked.images],
-                "removed": removed,
-                "findings": [finding.to_json() for finding in locked.findings],
-                "errors": [error.to_json() for error in locked.errors],
-            }
-        )
-    else:
-        for image in locked.images:
-            output.show(f"{'locked' if image.id in locked.changed else 'unchanged'} {image.id}")
-        for name in removed:
-            output.show(f"removed {name}")
-        output.show_findings(locked.findings)
-    output.exit_on_failure(locked.errors)
-    output.exit_on_error(locked.findings)
+    rows = [image.to_json() | {"changed": image.id in locked.changed} for image in locked.images]
+    lines = [f"{'locked' if row['changed'] else 'unchanged'} {row['id']}" for row in rows]
+    lines += [f"removed {name}" for name in removed]
+    output.report(as_json, {"images": rows, "removed": removed}, lines, locked.findings, locked.errors)

@@ -8,13 +8,15 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
-from generator import __version__
 from generator.cli import output
 from generator.core.errors import FactoryError, MachineError
+from generator.core.log import be_verbose
+from generator.core.release import __version__
 
 COMMANDS = (
     *("init", "list", "check", "lock", "render", "build", "test", "audit"),
@@ -33,12 +35,22 @@ def _options(
     context: typer.Context,
     file: Annotated[Path, typer.Option("--file", "-f", help="The matrix file.")] = Path("images.yaml"),
     debug: Annotated[bool, typer.Option("--debug", help="Show a traceback with an error.")] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", help="Log each command and request, with secrets masked.")
+    ] = False,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     """Lock, build, test and publish GPU images for deep learning."""
     context.obj = file
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Notes the words after `--`, which the parser then mixes with the others."""
+        ctx.meta["after --"] = args[args.index("--") + 1 :] if "--" in args else []
+        return super().parse_args(ctx, args)
 
 
 def make_app(names: Sequence[str]) -> typer.Typer:
@@ -54,7 +66,7 @@ def make_app(names: Sequence[str]) -> typer.Typer:
     for name in names:
         command = importlib.import_module(f"generator.cli.{name}").command
         # Left to itself, typer cuts a summary short at the end of the line.
-        app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
+        app.command(name, cls=_Command, short_help=(command.__doc__ or "").partition("\n")[0])(command)
     return app
 
 
@@ -122,9 +134,11 @@ def main() -> NoReturn:
     own = arguments[: arguments.index("--")] if "--" in arguments else arguments
     # SIGTERM unwinds like Ctrl-C, so that containers and temporary files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if "--verbose" in own:
+        be_verbose()
     try:
         app = make_app(_needed_commands(own or _words_to_complete()))
-        _run(app, [argument for argument in own if argument != "--debug"] + arguments[len(own) :])
+        _run(app, [argument for argument in own if argument not in ("--debug", "--verbose")] + arguments[len(own) :])
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:

@@ -3,7 +3,8 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import typer
 
@@ -22,10 +23,10 @@ def show_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [list(header), *(["-" if cell is None else " ".join(str(cell).split()) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    show("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
 def show_findings(findings: Iterable[Finding]) -> None:
@@ -36,17 +37,34 @@ def show_findings(findings: Iterable[Finding]) -> None:
         print(severity, printable(text).replace("\n", "\n    "))
 
 
-def exit_on_error(findings: Iterable[Finding]) -> None:
-    if has_error(findings):
-        raise typer.Exit(1)
+def report(
+    as_json: bool,
+    data: Mapping[str, Any],
+    lines: Iterable[str] = (),
+    findings: Sequence[Finding] | None = None,
+    errors: Sequence[FactoryError] | None = None,
+) -> None:
+    """Prints a result, as one JSON object or as lines and findings, and exits with the status that it calls for.
 
-
-def exit_on_failure(errors: Sequence[FactoryError]) -> None:
-    """For a command that went on after some of its jobs failed."""
-    for error in errors:
+    `errors` are the jobs that failed in a command that went on after them.
+    """
+    if as_json:
+        lists = {"findings": findings, "errors": errors}
+        show_json({**data, **{key: [x.to_json() for x in items] for key, items in lists.items() if items is not None}})
+    else:
+        for line in lines:
+            show(line)
+        show_findings(findings or ())
+    for error in errors or ():
         show_error(error)
     if errors:
         raise typer.Exit(min(error.exit_status for error in errors))
+    exit_on_error(findings or ())
+
+
+def exit_on_error(findings: Iterable[Finding]) -> None:
+    if has_error(findings):
+        raise typer.Exit(1)
 
 
 def show_error(error: FactoryError, *, as_json: bool = False) -> None:

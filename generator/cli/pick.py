@@ -1,6 +1,6 @@
 import shlex
 import sys
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,17 +9,18 @@ import typer
 from generator.catalog.from_file import read_catalog
 from generator.catalog.from_matrix import matrix_offers, shipped_matrix
 from generator.catalog.index import Offer
-from generator.catalog.machine import Machine
 from generator.catalog.pick import pick
-from generator.catalog.rules import Verdict
 from generator.cli import output
-from generator.cli.options import Json
+from generator.cli.options import Cpu, Driver, Json
+from generator.components import parse_framework
 from generator.core.errors import InputError
 from generator.core.findings import Finding, by_severity
+from generator.core.platform import NO_CUDA
+from generator.hardware.fit import Fit
 from generator.hardware.host import read_host
+from generator.hardware.machine import Machine
 from generator.lock.project import Project
-from generator.matrix import framework_name
-from generator.matrix.spec import FRAMEWORKS, NO_CUDA
+from generator.oci.reference import Repository
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ def command(
     gpu: Annotated[
         list[str] | None, typer.Option(metavar="MODEL", help="A name, sm_86, 8.6, `any` or `none`. May be repeated.")
     ] = None,
-    driver: Annotated[str | None, typer.Option(metavar="VERSION", help="The NVIDIA driver, such as 580.65.06.")] = None,
-    cpu: Annotated[str | None, typer.Option(metavar="MODEL", help="A model, or a level such as x86-64-v2.")] = None,
+    driver: Driver = None,
+    cpu: Cpu = None,
     arch: Annotated[str | None, typer.Option(metavar="NAME", help="amd64 or arm64.")] = None,
     repository: Annotated[str | None, typer.Option(metavar="HOST/NAME", help="Pick from this registry.")] = None,
     catalog: Annotated[str | None, typer.Option(metavar="FILE|URL", help="Pick from this catalog.")] = None,
@@ -48,9 +49,7 @@ def command(
 
     Any of --gpu, --driver, --cpu and --arch describes another machine: nothing is then read from this one.
     """
-    wanted = None if framework is None else framework_name(framework.strip())
-    if framework is not None and wanted is None:
-        raise InputError(f"Unknown framework {framework!r}.", f"Use one of {', '.join(FRAMEWORKS)}.")
+    wanted = None if framework is None else parse_framework(framework).name
     described = bool(gpu) or (driver, cpu, arch) != (None, None, None)
     machine, notes = (Machine.described(gpu or (), driver, cpu, arch), []) if described else _this_host()
     if described and not gpu and driver is None:
@@ -72,9 +71,8 @@ def command(
 
 def _this_host() -> tuple[Machine, list[Finding]]:
     host = read_host()
-    gpus = [(gpu.name, gpu.capability) for gpu in host.driver.gpus]
-    machine = Machine.detected(gpus, host.driver.version, host.cpu.arch, host.cpu.model, host.cpu.features)
-    if gpus or not host.driver.failure:
+    machine = Machine.detected(host)
+    if machine.gpus or not host.driver.failure:
         return machine, []
     message = f"The NVIDIA driver does not work, so this host counts as having no GPU: {host.driver.failure}"
     return machine, [Finding("gpu-not-exposed", "warning", message, "`doctor` names the cause.")]
@@ -88,25 +86,25 @@ def _source(context: typer.Context, machine: Machine, repository: str | None, ca
         return _Source(f"{read.repository}, as of {read.generated[:10]}", read.images, [])
     if repository is not None:
         # The registry client is slow to import, and needs packages that the other sources do not.
-        from generator.catalog.from_registry import catalog_of
-        from generator.publish.listing import read_listing
+        from generator.catalog.from_registry import catalog_of, read_published
 
-        read, findings = catalog_of(read_listing(repository))
+        place = Repository.parse(repository)
+        read, findings = catalog_of(place, read_published(place))
         return _Source(read.repository, read.images, findings)
     origin = context.find_root().get_parameter_source("file")
     own = context.obj.exists() or (origin is not None and origin.name != "DEFAULT")
     path = context.obj if own else shipped_matrix()
-    offers, findings = matrix_offers(Project.load(path), machine.gpus or ())
+    offers, findings = matrix_offers(Project.load(path), machine.gpus)
     return _Source(str(path) if own else "the shipped matrix", offers, findings, path)
 
 
-def _row(offer: Offer, verdict: Verdict, machine: Machine, matrix: Path | None) -> dict[str, Any]:
+def _row(offer: Offer, verdict: Fit, machine: Machine, matrix: Path | None) -> dict[str, Any]:
     if matrix is None:
         words = ["docker", "pull", offer.image]
     else:
         program = ["python", "-m", "generator"] if Path(sys.argv[0]).name == "__main__.py" else ["gpu-images"]
         words = [*program, *([] if matrix == Path("images.yaml") else ["-f", str(matrix)]), "build", offer.id]
-    members = {key: value for key, value in offer.to_json().items() if key != "needs"}
+    members = {key: value for key, value in asdict(offer).items() if key != "needs"}
     return members | {
         "gpu_code": ("ptx" if verdict.by_ptx else "native") if machine.gpus else None,
         "min_driver": verdict.driver,
@@ -122,12 +120,12 @@ def _show(rows: list[dict[str, Any]], findings: list[Finding]) -> None:
             "RUNS HERE": [row["id"] for row in rows],
             "GPU CODE": [row["gpu_code"] for row in rows],
             "MIN DRIVER": [row["min_driver"] for row in rows],
-            "GOING BY": [row["requirements"] for row in rows],
+            "KNOWN FROM": [row["requirements"] for row in rows],
             "DOWNLOAD": [row["size"] and f"{row['size'] / 1e6:,.0f} MB" for row in rows],
             "GPU TEST": [_gpu_test(row) for row in rows],
         }
         filled = {name: cells for name, cells in columns.items() if any(cells)}
-        output.show_table(list(filled), zip(*filled.values(), strict=True))
+        output.show(output.table(list(filled), zip(*filled.values(), strict=True)))
     if passed_over := [f"  {finding.message}" for finding in findings if finding.severity == "info"]:
         output.show("\n".join(["\nPassed over:", *passed_over]))
     if serious := [finding for finding in findings if finding.severity != "info"]:

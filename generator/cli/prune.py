@@ -5,7 +5,6 @@ import typer
 
 from generator.cli import output, releases
 from generator.cli.options import Json
-from generator.matrix import load_matrix
 from generator.publish.pruning import prune
 
 
@@ -17,12 +16,12 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Delete old builds from the repository."""
-    target = releases.repository(repository, lambda: load_matrix(context.obj))
+    target = releases.repository(repository, context.obj)
     deletions = prune(target, keep, delete=delete)
-    if as_json:
-        output.show_json({"repository": str(target), "deleted": delete, "manifests": list(map(asdict, deletions))})
-    elif not deletions:
-        output.show(f"Nothing to prune in {target}.")
-    else:
-        output.show_table(["KIND", "OF", "DIGEST"], ((one.kind, one.name, one.digest) for one in deletions))
-        output.show(f"Deleted from {target}." if delete else f"A dry run: --delete removes these from {target}.")
+    lines = [f"Nothing to prune in {target}."]
+    if deletions:
+        table = output.table(["KIND", "OF", "DIGEST"], ((one.kind, one.name, one.digest) for one in deletions))
+        lines = [table, f"Deleted from {target}." if delete else f"A dry run: --delete removes these from {target}."]
+    output.report(
+        as_json, {"repository": str(target), "deleted": delete, "manifests": list(map(asdict, deletions))}, lines
+    )

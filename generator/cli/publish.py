@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Push and tag the images that passed their tests."""
     project = Project.load(context.obj)
-    target = releases.repository(repository, lambda: project.matrix)
+    target = releases.repository(repository, project.matrix)
     policy = releases.policy(allow_untested_gpu, dry_run, sign, key)
     outcome = publishing.publish(project, select or (), target, compression, policy)
     releases.show(outcome, f"would be published to {target}" if dry_run else "published", as_json)

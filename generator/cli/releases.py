@@ -1,6 +1,6 @@
 """The options and the display that the registry commands share."""
 
-from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,6 +8,7 @@ import typer
 from generator.cli import output
 from generator.core.errors import InputError
 from generator.core.findings import by_severity
+from generator.matrix.loader import load_matrix
 from generator.matrix.spec import Matrix
 from generator.oci.compression import Compression
 from generator.oci.reference import Repository
@@ -26,8 +27,11 @@ Sign = Annotated[bool, typer.Option("--sign", help="Sign with cosign; keyless un
 SigningKey = Annotated[str | None, typer.Option("--key", help="cosign's private key: a file or a KMS address.")]
 
 
-def repository(given: str | None, matrix: Callable[[], Matrix]) -> Repository:
-    name = matrix().repository if given is None else given
+def repository(given: str | None, matrix: Matrix | Path) -> Repository:
+    """The one that is given, or else the matrix's. A matrix file is read only then."""
+    name = given
+    if name is None:
+        name = (load_matrix(matrix) if isinstance(matrix, Path) else matrix).repository
     if name is None:
         raise InputError("No repository is named.", "Set `repository` in the matrix file, or pass --repository.")
     return Repository.parse(name)
@@ -46,7 +50,7 @@ def test_status(row: Row) -> str:
 
 
 def show(outcome: Outcome, done: str, as_json: bool) -> None:
-    """Exits 1 after an error finding."""
+    """Prints what happened to each image, and exits 1 after an error finding."""
     if as_json:
         output.show_json(outcome.to_json())
     else:

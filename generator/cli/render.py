@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from generator.build import folders, renderer
+from generator.build import folders, render
 from generator.cli import output
 from generator.cli.options import Json
 from generator.lock.project import Project
@@ -17,17 +17,13 @@ def command(
     written: list[str] = []
     removed: list[str] = []
     if check:
-        findings = renderer.drift(Project.load(context.obj))
+        findings = render.drift(Project.load(context.obj))
     else:
         with folders.exclusive(context.obj):
             project = Project.load(context.obj)
-            written, removed = renderer.render_images(project, project.images), folders.remove_orphans(project)
-        findings = renderer.unlocked(project)
-    if as_json:
-        output.show_json({"written": written, "removed": removed, "findings": [f.to_json() for f in findings]})
-    else:
-        lines = [*(f"wrote {name}" for name in written), *(f"removed {name}" for name in removed)]
-        if lines or not findings:
-            output.show("\n".join(lines) or "Every folder is up to date.")
-        output.show_findings(findings)
-    output.exit_on_error(findings)
+            written, removed = render.render_images(project, project.images), folders.remove_orphans(project)
+        findings = render.unlocked(project)
+    lines = [*(f"wrote {name}" for name in written), *(f"removed {name}" for name in removed)]
+    if not lines and not findings:
+        lines = ["Every folder is up to date."]
+    output.report(as_json, {"written": written, "removed": removed}, lines, findings)

@@ -14,8 +14,8 @@ from generator.core.errors import InputError, MachineError
 from generator.core.progress import say
 from generator.engine import Engine
 from generator.engine.attach import attach_method
-from generator.run.launch import Launch, is_remote, plan
-from generator.run.target import find_target
+from generator.run.launch import Launch, plan
+from generator.run.target import find_image
 
 
 def command(
@@ -39,28 +39,23 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Start an image with the GPU, enough shared memory, this folder and your uid."""
-    select, inner = _split(words or [])
+    select, inner = _split(words or [], context.meta["after --"])
     try:
         engine: Engine | None = Engine.connect()
     except (MachineError, ImportError):
         if not print_only:
             raise
         engine = None
-    target = find_target(context.obj, select, engine)
-    if target.unbuilt and not print_only:
-        raise InputError(
-            f"{target.reference} is not built.", f"Run `build {target.reference.partition(':')[2]}` first."
-        )
-    if engine and is_remote(engine.facts.address):
+    image, uses_gpu = find_image(context.obj, select, engine, must_exist=not print_only)
+    if engine and not engine.facts.on_unix_socket:
         say("The engine is remote: it mounts the folder of this name on its own machine.")
     given = {"-e": env, "-p": publish, "-v": volume}
+    wants_gpu = uses_gpu if gpu is None else gpu
     launch = plan(
-        target.reference,
+        image,
         inner,
         engine=engine.facts if engine else None,
-        gpu=_attachment(engine, insist=bool(gpu), print_only=print_only)
-        if gpu or (gpu is None and target.uses_gpu)
-        else None,
+        gpu=_attachment(engine, insist=bool(gpu), print_only=print_only) if wants_gpu else None,
         folder=Path.cwd(),
         terminal=os.isatty(0) and os.isatty(1) and not as_json,
         options=[word for flag, values in given.items() for value in values or () for word in (flag, value)],
@@ -70,15 +65,11 @@ def command(
         status = _start(launch, keep_stdout=as_json)
         output.show_json(result | {"status": status})
         raise typer.Exit(status)
-    if as_json:
-        output.show_json(result)
-    else:
-        output.show(launch.line)
+    output.report(as_json, result, [launch.line])
 
 
-def _split(words: list[str]) -> tuple[str | None, list[str]]:
-    """SELECT and COMMAND. The parser drops `--`, so only the raw arguments tell where it stood."""
-    inner = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+def _split(words: list[str], inner: list[str]) -> tuple[str | None, list[str]]:
+    """SELECT and COMMAND, from all the words and those that followed `--`."""
     selects = words[: len(words) - len(inner)]
     if len(selects) > 1:
         raise InputError(

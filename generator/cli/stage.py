@@ -31,7 +31,7 @@ def command(
     digests = [target for target in targets or () if "@" in target]
     if not digests:
         project = Project.load(context.obj)
-        target = releases.repository(repository, lambda: project.matrix)
+        target = releases.repository(repository, project.matrix)
         outcome = publishing.stage(project, targets or (), target, compression)
     elif digests != targets or (repository and not digests[0].startswith(f"{repository}@")):
         raise InputError("A REPOSITORY@DIGEST goes with neither SELECT nor another --repository.")

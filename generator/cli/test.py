@@ -6,7 +6,7 @@ import typer
 from generator.cli import output
 from generator.cli.options import Json
 from generator.core.errors import InputError, MachineError
-from generator.core.files import write_whole
+from generator.core.files import write_atomically
 from generator.core.findings import by_severity
 from generator.verify.evidence import LevelResult
 from generator.verify.junit import junit_xml
@@ -47,7 +47,7 @@ def command(
         for result in results:
             _show(result)
     if junit:
-        write_whole(junit, junit_xml(results))
+        write_atomically(junit, junit_xml(results))
     errors = [finding for finding in findings if finding.severity == "error"]
     failed = any(level.status == "failed" for result in results for level in result.levels.values())
     if errors and not failed and all(finding.code in _MACHINE_CODES for finding in errors):

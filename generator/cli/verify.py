@@ -19,4 +19,4 @@ def command(
     """Check a published image's signature and evidence."""
     # An empty value, as from an unset variable, must not turn the check off.
     trust = None if key is None and identity is None and issuer is None else Trust(key, identity, issuer)
-    releases.show(verify(Reference.parse(reference), trust), "checked", as_json)
+    releases.show(verify(Reference.published(reference), trust), "checked", as_json)

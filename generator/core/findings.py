@@ -1,7 +1,7 @@
 """The one language that `check`, `audit`, `test`, `doctor` and `explain` speak."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 Severity = Literal["error", "warning", "info"]
@@ -19,6 +19,10 @@ class Finding:
     remedy: str = ""
     #: Further JSON members, such as `image` or `line`.
     details: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def about(self, **details: Any) -> "Finding":
+        """The same finding, with more details."""
+        return replace(self, details={**self.details, **details})
 
     def to_json(self) -> dict[str, Any]:
         core = {"code": self.code, "severity": self.severity, "message": self.message, "remedy": self.remedy}

@@ -1,4 +1,4 @@
-"""Reads the fact tables in data/."""
+"""Reads the fact tables, which are TOML files beside the modules that interpret them."""
 
 import tomllib
 from functools import cache
@@ -8,20 +8,15 @@ from typing import Any
 from generator.core.errors import FactoryError
 from generator.core.versions import numbers
 
-DATA = Path(__file__).parent.parent / "solver/data"
-SCHEMA = 1
-
 
 @cache
-def table(name: str) -> dict[str, Any]:
-    path = DATA / f"{name}.toml"
+def table(beside: str, name: str) -> dict[str, Any]:
+    """Reads NAME.toml from the folder of the module whose `__file__` is `beside`."""
+    path = Path(beside).with_name(f"{name}.toml")
     try:
-        data = tomllib.loads(path.read_text(encoding="utf-8"))
+        return tomllib.loads(path.read_text(encoding="utf-8"))
     except tomllib.TOMLDecodeError as error:
         raise FactoryError(f"{path} is not valid TOML: {error}") from error
-    if data.get("schema") != SCHEMA:
-        raise FactoryError(f"{path} does not have schema {SCHEMA}.")
-    return data
 
 
 @cache

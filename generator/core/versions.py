@@ -3,6 +3,9 @@
 import re
 from functools import cache
 
+from generator.core.errors import InputError
+
+_TYPED = re.compile(r"[vr]?(\d{1,8}(?:\.\d{1,8}){0,4})(?:\.[x*]|(?:\.?(?:a|b|rc|post|dev)\d*)*)(?:\+\S+)?", re.ASCII)
 _RELEASE = re.compile(r"\d+(?:\.\d+)*")
 
 
@@ -32,3 +35,12 @@ def overlap(one: str, other: str | None) -> bool:
 def older(one: str, other: str) -> bool:
     """Whether `one` is certainly older: 525 may be 525.60.13, so it is not."""
     return not overlap(one, other) and numbers(one) < numbers(other)
+
+
+def parse_version(field: str, text: str, example: str) -> str:
+    """The plain numbers of a version as people type it: v12.8, 12.x or 2.7.1+cu118."""
+    version = _TYPED.fullmatch(text.strip().lower())
+    # 118 and 312 lack their dot; they are not releases of the far future.
+    if version and (field not in ("cuda", "python") or numbers(version[1])[0] < 30):
+        return version[1]
+    raise InputError(f"{text!r} is not valid for {field}.", f"Give a version such as {example}.")

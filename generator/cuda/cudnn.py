@@ -1,5 +1,6 @@
 """cuDNN series: the CUDA releases and the GPUs that each serves."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -9,7 +10,7 @@ from generator.cuda.code import Capability, Support, capability_of
 from generator.cuda.releases import Toolkit, known_toolkits
 
 #: What libcudnn loads at its first convolution, by major. Import works without them.
-CUDNN_PARTS = {
+_PARTS = {
     8: ("ops_infer", "ops_train", "cnn_infer", "cnn_train", "adv_infer", "adv_train"),
     9: ("graph", "ops", "cnn", "adv", "heuristic", "engines_precompiled", "engines_runtime_compiled"),
 }
@@ -46,7 +47,7 @@ def known_cudnns() -> tuple[Cudnn, ...]:
     """Newest first."""
     return tuple(
         Cudnn(version, row["cuda"], capability_of(row["lowest"]), capability_of(row["highest"]), row.get("jit_from"))
-        for row in reversed(table("cudnn")["releases"])
+        for row in reversed(table(__file__, "cudnn")["releases"])
         for version in reversed(expand(row["cudnn"]))
     )
 
@@ -69,3 +70,21 @@ def decode_cudnn(number: int) -> str:
     """What `cudnnGetVersion` returns, as a version: 8101 is 8.1.1 and 91002 is 9.10.2."""
     major, rest = divmod(number, 10_000 if number >= 90_000 else 1000)
     return f"{major}.{rest // 100}.{rest % 100}"
+
+
+def cudnn_parts(major: int | None) -> list[str]:
+    """The files that libcudnn opens when it is first used."""
+    return [f"libcudnn_{part}.so.{major}" for part in _PARTS.get(major or 0, ())]
+
+
+def header_version(header: str) -> str | None:
+    """The version that the text of cudnn_version.h or cudnn.h defines."""
+    found = [
+        re.search(rf"#\s*define\s+CUDNN_{part}\s+(\d{{1,9}})\b", header) for part in ("MAJOR", "MINOR", "PATCHLEVEL")
+    ]
+    return ".".join(part[1] for part in found if part) if all(found) else None
+
+
+def broken_cudnns() -> list[dict[str, str]]:
+    """The releases to avoid, each with `cudnn`, `why` and `instead`."""
+    return list(table(__file__, "cudnn")["broken"])

@@ -28,7 +28,7 @@ def known_toolkits() -> tuple[Toolkit, ...]:
     found = []
     floor = None
     capabilities: frozenset[Capability] = frozenset()
-    for row in table("cuda")["releases"]:
+    for row in table(__file__, "releases")["releases"]:
         floor = row.get("floor", floor)
         capabilities |= set(map(capability_of, row.get("adds", "").split()))
         capabilities -= set(map(capability_of, row.get("drops", "").split()))
@@ -70,3 +70,14 @@ def paired_driver(cuda: str) -> str | None:
 def first_toolkit(capability: Capability) -> Toolkit | None:
     """The release that introduced a GPU."""
     return next((toolkit for toolkit in reversed(known_toolkits()) if capability in toolkit.capabilities), None)
+
+
+def cuda_release(number: int) -> str:
+    """CUDA's own numbering, decoded: 12040 is 12.4."""
+    return f"{number // 1000}.{number % 1000 // 10}"
+
+
+def ptx_driver(cuda: str | None) -> str | None:
+    """The oldest driver branch that compiles this release's PTX."""
+    paired = cuda and paired_driver(cuda)
+    return paired.partition(".")[0] if paired else None

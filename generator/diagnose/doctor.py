@@ -10,16 +10,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from generator import __version__
 from generator.core.errors import FactoryError
 from generator.core.findings import Finding
-from generator.diagnose.installed import Cudnn, Toolkit, find_cudnns, find_toolkits
+from generator.core.release import __version__
+from generator.diagnose.installed import InstalledCudnn, InstalledToolkit, find_cudnns, find_toolkits
 from generator.diagnose.loads import Python, examine_python
 from generator.diagnose.privacy import scrub
 from generator.engine import Engine
 from generator.engine.attach import attach_method, cdi_specs
 from generator.hardware.host import Host, read_host
-from generator.run.launch import is_remote
 
 #: The only variables that the report shows.
 _VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "CUDA_HOME", "LD_LIBRARY_PATH", "LD_PRELOAD")
@@ -69,8 +68,8 @@ class Report:
     container_toolkit: tuple[str, ...]
     cdi_specs: tuple[str, ...]
     disks: tuple[Disk, ...]
-    toolkits: tuple[Toolkit, ...]
-    cudnns: tuple[Cudnn, ...]
+    toolkits: tuple[InstalledToolkit, ...]
+    cudnns: tuple[InstalledCudnn, ...]
     python: Python
     #: What each framework printed while it started. It is explained, never shown.
     printed: dict[str, str] = field(repr=False)
@@ -143,7 +142,7 @@ def _containers() -> Containers:
     try:
         engine = Engine.connect()
         facts = engine.facts
-        return Containers(facts.version, facts.arch, is_remote(facts.address), attach_method(engine), facts.root_dir)
+        return Containers(facts.version, facts.arch, not facts.on_unix_socket, attach_method(engine), facts.root_dir)
     except ImportError:
         return Containers(failure="The docker SDK is not installed.", remedy="Run `pip install docker`.")
     except FactoryError as error:

@@ -1,19 +1,24 @@
 """The causes behind a log, most likely first."""
 
+import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+import ahocorasick
+
 from generator.core.findings import Finding, Severity, by_severity
 from generator.diagnose.logs import Readable, Window, windows
-from generator.diagnose.phrases import Phrase, Prefilter
+from generator.diagnose.phrases import Phrase
 from generator.diagnose.symptoms import RANKS, Symptom, causes, symptoms
 
 # Tracebacks quote source code, and with it the messages of errors that did not happen.
 _RAISED = re.compile(rb"(?:raise[\w.]{1,40}|warnings\.warn|print|log(?:ger|ging)?\.\w{4,9})\([^):]{0,60}$")
 _TESTED_FOR = re.compile(rb"(?:not)?in(?:str|repr)\(")
 _MOST_DETAILS = 3
+#: Starts the message of a finding that the log alone cannot decide.
+POSSIBLE = "Possible cause"
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class _Sighting:
 
 
 def explain(log: Readable) -> list[Finding]:
-    """Reads the log once, in constant memory. There is at most one finding for each code."""
+    """The causes that a log shows. It is read once, in constant memory. There is at most one finding for each code."""
     seen = sorted(_sightings(log), key=lambda one: one.order)
     telling = [one for one in seen if one.symptom.rank in ("cause", "sign")]
     if any(one.symptom.rank == "poison" for one in seen):
@@ -53,6 +58,10 @@ def explain(log: Readable) -> list[Finding]:
     return by_severity(findings.values())
 
 
+def explain_text(text: str) -> list[Finding]:
+    return explain(io.BytesIO(text.encode(errors="replace")))
+
+
 def _accounts_for(symptom: Symptom, other: Symptom) -> bool:
     """Whether `other` is a consequence of `symptom`, or a vaguer sign of the same."""
     sure = len(symptom.causes) == 1 or (symptom.rank == "cause" and other.rank != "cause")
@@ -66,24 +75,29 @@ def _finding(code: str, sighting: _Sighting, seen: list[_Sighting]) -> Finding:
     details = list(dict.fromkeys(filter(None, (sighting.says * (place == 0), *related))))[:_MOST_DETAILS]
     message, remedy = " ".join([cause.means, *details]), (place == 0 and symptom.remedy) or cause.remedy
     if len(symptom.causes) > 1:
-        message = f"Possible cause {place + 1} of {len(symptom.causes)}: {message}"
+        message = f"{POSSIBLE} {place + 1} of {len(symptom.causes)}: {message}"
         remedy = f"To tell: {cause.check} If so: {remedy}"
     severity: Severity = "warning" if place or symptom.rank == "notice" else "error"
     return Finding(code, severity, message, remedy, {"line": sighting.line, "line_number": sighting.number})
 
 
 @cache
-def _index() -> tuple[dict[Symptom, set[bytes]], Prefilter]:
+def _index() -> tuple[dict[Symptom, set[bytes]], ahocorasick.Automaton]:
+    """Each symptom's anchors, and an automaton that finds all of them in one pass."""
     anchors = {symptom: {phrase.anchor for phrase in symptom.match} for symptom in symptoms()}
-    return anchors, Prefilter(anchor for own in anchors.values() for anchor in own)
+    automaton = ahocorasick.Automaton()
+    for anchor in set[bytes]().union(*anchors.values()):
+        automaton.add_word(anchor.decode(), anchor)
+    automaton.make_automaton()
+    return anchors, automaton
 
 
 def _sightings(log: Readable) -> Iterator[_Sighting]:
     """Each symptom once, in the log's order."""
     unseen = list(symptoms())
-    anchors, prefilter = _index()
+    anchors, automaton = _index()
     for window in windows(log):
-        present = prefilter.present(window.squashed)
+        present = {anchor for _, anchor in automaton.iter(window.squashed.decode())}
         found = [
             first
             for symptom in unseen

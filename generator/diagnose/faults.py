@@ -1,17 +1,21 @@
 """What is wrong with a host, judged from `doctor`'s report. Each fault comes with its remedy."""
 
-import io
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePath
 from textwrap import shorten
 
+from generator.components import frameworks
 from generator.core.findings import Finding, by_severity
 from generator.core.versions import numbers, series
+from generator.cuda.releases import minimum_driver
 from generator.diagnose.doctor import Report
-from generator.diagnose.explain import explain
+from generator.diagnose.explain import explain_text
 from generator.diagnose.loads import Framework
-from generator.solver import minimum_driver, serves
+from generator.hardware.fit import OLD_CPU, OLD_DRIVER, fit
+from generator.hardware.machine import Machine
+from generator.hardware.requirements import Reach, Requirements
+from generator.solver.builds import builds
 
 _GIB = 1 << 30
 #: One CUDA image, with room for its build.
@@ -27,10 +31,6 @@ def find_faults(report: Report) -> list[Finding]:
     return by_severity(findings)
 
 
-def _explained(text: str) -> list[Finding]:
-    return explain(io.BytesIO(text.encode(errors="replace")))
-
-
 def _hides_gpus(report: Report) -> bool:
     return report.environment.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1", "NoDevFiles")
 
@@ -41,7 +41,7 @@ def _driver(report: Report) -> Iterator[Finding]:
     if driver.failure and "version mismatch" in driver.failure.lower():
         yield Finding("driver-library-mismatch", "error", f"The driver does not work: {driver.failure}", mismatch)
     elif driver.failure:
-        remedy = next((finding.remedy for finding in _explained(driver.failure)), _INSTALL_DRIVER)
+        remedy = next((finding.remedy for finding in explain_text(driver.failure)), _INSTALL_DRIVER)
         yield Finding(
             "gpu-not-exposed", "error", f"The driver is installed, but shows no GPU: {driver.failure}", remedy
         )
@@ -107,13 +107,12 @@ def _engine(report: Report) -> Iterator[Finding]:
 
 def _machine(report: Report) -> Iterator[Finding]:
     cpu = report.host.cpu
-    if cpu.arch == "amd64" and cpu.features and "avx" not in cpu.features:
-        message = "This CPU has no AVX, which the TensorFlow and JAX wheels need."
+    newest = (builds(name)[0] for name in frameworks())
+    lacking = [f"{build} needs {build.cpu.upper()}" for build in newest if build.cpu and build.cpu not in cpu.features]
+    if cpu.arch == "amd64" and cpu.features and lacking:
+        message = f"This CPU is too old for some current frameworks: {', '.join(lacking)}."
         remedy = "In a virtual machine, pass the host's CPU model through. `pick` names the images that do without."
-        yield Finding("illegal-instruction", "warning", message, remedy)
-    elif cpu.arch == "amd64" and cpu.features and "avx2" not in cpu.features:
-        message = "This CPU has no AVX2, which JAX needs from 0.12."
-        yield Finding("illegal-instruction", "info", message, "Ask for an earlier JAX with `version`.")
+        yield Finding(OLD_CPU, "info" if "avx" in cpu.features else "warning", message, remedy)
     for disk in report.disks:
         if disk.use == "shm" and disk.total < _ENOUGH_SHM:
             message = f"/dev/shm holds {disk.total >> 20} MiB, too little for data loaders and NCCL."
@@ -127,13 +126,14 @@ def _machine(report: Report) -> Iterator[Finding]:
 
 def _start(report: Report, framework: Framework) -> Iterator[Finding]:
     """A framework that fails to start, or that starts and sees none of the host's GPUs."""
-    if _outruns_driver(report, framework) and not framework.failure:
+    too_old = any((each.code, each.severity) == (OLD_DRIVER, "error") for each in _gpu_support(report, framework))
+    if too_old and not framework.failure:
         return
     blind = framework.cuda and framework.gpus == 0 and report.host.driver.gpus and not _hides_gpus(report)
     if not framework.failure and not blind:
         return
     what = f"fails to start ({shorten(framework.failure, 200)})" if framework.failure else "sees no GPU"
-    causes = _explained(f"{report.printed[framework.name]}\n{framework.failure or ''}")
+    causes = explain_text(f"{report.printed[framework.name]}\n{framework.failure or ''}")
     if causes:
         yield replace(causes[0], severity="error", message=f"{framework.name} {what}. {causes[0].message}", details={})
     elif blind:
@@ -145,30 +145,25 @@ def _start(report: Report, framework: Framework) -> Iterator[Finding]:
         )
 
 
-def _gpu_support(report: Report, framework: Framework) -> Iterator[Finding]:
-    driver, name = report.host.driver, f"{framework.name} {framework.version}"
-    if not driver.gpus:
-        return
+def _gpu_support(report: Report, framework: Framework) -> list[Finding]:
+    """What the framework's build requires, against this host. One that sees a GPU has a driver that will do."""
+    name = f"{framework.name} {framework.version}"
+    if not report.host.driver.gpus:
+        return []
     if framework.cuda is False:
         remedy = "Install its CUDA build, or use the image that `pick` names."
-        yield Finding("cpu-only-build", "warning", f"{name} has no CUDA support.", remedy)
-    for gpu in {gpu.name: gpu for gpu in driver.gpus}.values():
-        if framework.gpu_code and gpu.capability and not serves(framework.gpu_code, gpu.capability):
-            message = f"{name} has no code for the {gpu.name}; it has {' '.join(framework.gpu_code)}."
-            yield Finding("gpu-arch-unsupported", "error", message, "`pick` names a build that serves this GPU.")
-    if cuda := _outruns_driver(report, framework):
-        message = f"{name} loads CUDA {cuda}, but driver {driver.version} stops at CUDA {driver.cuda_ceiling}."
-        remedy = "Upgrade the driver, or install a build for an older CUDA: `pick` names one."
-        yield Finding("driver-too-old", "error", message, remedy)
-
-
-def _outruns_driver(report: Report, framework: Framework) -> str | None:
-    """The framework's CUDA, where its major is above the driver's ceiling. A higher minor alone works."""
-    ceiling = report.host.driver.cuda_ceiling
+        return [Finding("cpu-only-build", "warning", f"{name} has no CUDA support.", remedy)]
+    machine = replace(Machine.detected(report.host), cpu=None)
     runtimes = (library.version for library in framework.libraries if library.name == "libcudart")
-    if not ceiling or framework.gpus:
-        return None
-    return next((series(cuda) for cuda in runtimes if cuda and numbers(cuda)[:1] > numbers(ceiling)[:1]), None)
+    cuda = next((series(version) for version in runtimes if version), None)
+    code = [framework.gpu_code] if framework.gpu_code else []
+    reach = {gpu.capability: tuple(Reach.of_code("its build", own, cuda, gpu) for own in code) for gpu in machine.gpus}
+    floor = minimum_driver(cuda) if cuda and not framework.gpus else None
+    findings = fit(Requirements(name, cuda, floor, reach, source="measured"), machine).findings
+    return [
+        replace(each, message=f"{name}: {each.message}", remedy=f"{each.remedy} `pick` names an image that fits.")
+        for each in findings
+    ]
 
 
 def _copies(report: Report, framework: Framework) -> Iterator[Finding]:

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from generator.core.versions import numbers
+from generator.cuda.cudnn import cudnn_parts, header_version
+from generator.cuda.releases import cuda_release
 from generator.diagnose.loads import Python
-from generator.hardware.host import cuda_release
-from generator.solver import CUDNN_PARTS
 
 _TOOLKITS = ("/usr/local/cuda*", "/opt/cuda*", "/usr/lib/cuda", "/opt/nvidia/hpc_sdk/*/*/cuda/[0-9]*", "~/cuda*")
 _TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT")
@@ -26,14 +26,14 @@ _WHEEL_FOLDERS = ("nvidia/*", "torch")
 
 
 @dataclass(frozen=True)
-class Toolkit:
+class InstalledToolkit:
     version: str
     path: str
     nvcc: bool
 
 
 @dataclass(frozen=True)
-class Cudnn:
+class InstalledCudnn:
     #: As exact as its header, package or file name tells.
     version: str | None
     #: The library, or the header where there is no library.
@@ -44,20 +44,20 @@ class Cudnn:
     missing: tuple[str, ...]
 
 
-def find_toolkits(python: Python) -> list[Toolkit]:
+def find_toolkits(python: Python) -> list[InstalledToolkit]:
     roots = [*_from_environment(_TOOLKIT_VARIABLES), *_expand(_TOOLKITS), *_environments(python)]
     if nvcc := shutil.which("nvcc"):
         roots.insert(0, Path(nvcc).resolve().parent.parent)
     # The headers come with the runtime's wheel, so only the compiler makes a wheel folder a toolkit.
     roots += [nvcc.parent.parent for nvcc in _under(map(Path, python.path), ["nvidia/*/bin/nvcc"])]
     return [
-        Toolkit(version, str(root), os.path.exists(root / "bin/nvcc"))
+        InstalledToolkit(version, str(root), os.path.exists(root / "bin/nvcc"))
         for root in _distinct(roots)
         if (version := _toolkit_version(root))
     ]
 
 
-def find_cudnns(python: Python) -> list[Cudnn]:
+def find_cudnns(python: Python) -> list[InstalledCudnn]:
     environments = _environments(python)
     sites = [
         *map(Path, python.path),
@@ -78,13 +78,15 @@ def find_cudnns(python: Python) -> list[Cudnn]:
     for header in _distinct(
         _under(_under(prefixes, _HEADER_FOLDERS), ["cudnn.h", "cudnn_v[0-9].h", "cudnn_version*.h"])
     ):
-        version = _header_version(header)
+        version = header_version(_text(header))
         if version and not any(numbers(copy.version or "")[:3] == numbers(version) for copy in copies):
-            copies.append(Cudnn(version, str(header), _origin(header), (f"libcudnn.so.{numbers(version)[0]}",)))
+            copies.append(
+                InstalledCudnn(version, str(header), _origin(header), (f"libcudnn.so.{numbers(version)[0]}",))
+            )
     return copies
 
 
-def _describe(library: Path) -> Cudnn:
+def _describe(library: Path) -> InstalledCudnn:
     named = library.name.removeprefix("libcudnn.so").lstrip(".")
     prefix = library.parent.parent.parent if library.parent.name.endswith("-linux-gnu") else library.parent.parent
     headers = _under(
@@ -94,12 +96,14 @@ def _describe(library: Path) -> Cudnn:
         *_under(library.parents[3:4], ["nvidia_cudnn_cu*.dist-info"]),
         *_under([prefix], ["conda-meta/cudnn-[0-9]*.json", "conda-meta/libcudnn-[0-9]*.json"]),
     ]
-    stated = [*map(_header_version, headers), *(re.sub(r".*?-([\d.]*\d).*", r"\1", path.name) for path in packages)]
+    stated = [
+        *map(header_version, map(_text, headers)),
+        *(re.sub(r".*?-([\d.]*\d).*", r"\1", path.name) for path in packages),
+    ]
     version = next((one for one in stated if one and f"{one}.".startswith(named and f"{named}.")), named or None)
     major = (*numbers(version or ""), 0)[0]
-    parts = (f"libcudnn_{part}.so.{major}" for part in CUDNN_PARTS.get(major, ()))
-    missing = tuple(part for part in parts if not any(_under([library.parent], [f"{part}*"])))
-    return Cudnn(version, str(library), _origin(library), missing)
+    missing = tuple(part for part in cudnn_parts(major) if not any(_under([library.parent], [f"{part}*"])))
+    return InstalledCudnn(version, str(library), _origin(library), missing)
 
 
 def _origin(file: Path) -> str:
@@ -115,12 +119,6 @@ def _origin(file: Path) -> str:
             if listed in _text(manifest):
                 return origin
     return "loose"
-
-
-def _header_version(header: Path) -> str | None:
-    text = _text(header)
-    parts = [re.search(rf"#\s*define\s+CUDNN_{part}\s+(\d+)", text) for part in ("MAJOR", "MINOR", "PATCHLEVEL")]
-    return ".".join(part[1] for part in parts if part) if all(parts) else None
 
 
 def _toolkit_version(root: Path) -> str | None:

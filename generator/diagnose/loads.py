@@ -10,16 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from generator.components import frameworks
 from generator.core.errors import InputError
+from generator.cuda.cudnn import decode_cudnn
+from generator.cuda.libraries import LIBRARIES, family, named_version
+from generator.cuda.releases import cuda_release
 from generator.diagnose import loads_probe
-from generator.hardware.host import cuda_release
-from generator.solver import decode_cudnn
 
 _PATIENCE_SECONDS = 120
-_LIBRARY = re.compile(
-    r"(lib(?:cuda|cudart|cudnn|cublas|cublasLt|cufft|curand|cusolver|cusparse|nccl|nvrtc|nvJitLink))"
-    r"(?:-[0-9a-f]{8})?\.so\.?([\d.]*)"
-)
 
 
 @dataclass(frozen=True)
@@ -60,14 +58,15 @@ class Python:
 
 def examine_python(executable: str) -> tuple[Python, dict[str, str]]:
     """The Python, and what each of its frameworks printed while it started."""
-    own, _ = _probe(executable)
+    scripts = {each.module: str(each.folder / "doctor.py") for each in frameworks().values() if each.module}
+    by_name = {"cuda": ["1"]} | {library.files.partition("\\")[0]: library.sonames for library in LIBRARIES}
+    own, _ = _probe(executable, "interpreter", json.dumps([by_name, list(scripts)]))
     if "prefix" not in own:
         raise InputError(f"Could not examine {executable}: {own['failure']}", "Give --python a Python 3.7 or later.")
     with ThreadPoolExecutor(3) as pool:
-        answers = dict(
-            zip(own["frameworks"], pool.map(lambda n: _probe(executable, n), own["frameworks"]), strict=True)
-        )
-    frameworks = tuple(
+        asked = pool.map(lambda name: _probe(executable, name, scripts[name]), own["frameworks"])
+        answers = dict(zip(own["frameworks"], asked, strict=True))
+    found = tuple(
         Framework(
             name=name,
             version=answer.get("version"),
@@ -79,7 +78,7 @@ def examine_python(executable: str) -> tuple[Python, dict[str, str]]:
         )
         for name, (answer, _) in answers.items()
     )
-    python = Python(executable, own["version"], own["prefix"], tuple(own["path"]), _libraries(own), frameworks)
+    python = Python(executable, own["version"], own["prefix"], tuple(own["path"]), _libraries(own), found)
     return python, {name: printed for name, (_, printed) in answers.items()}
 
 
@@ -108,9 +107,11 @@ def _probe(executable: str, *arguments: str) -> tuple[dict[str, Any], str]:
 def _libraries(answer: dict[str, Any]) -> tuple[Library, ...]:
     libraries = []
     for path in answer.get("mapped", ()):
-        if named := _LIBRARY.fullmatch(Path(path).name):
-            version = named[2] or None
+        driver = re.fullmatch(r"libcuda\.so\.?([\d.]*)", Path(path).name)
+        name = "cuda" if driver else family(path)
+        if name and "_" not in name and "-" not in name:  # Parts, such as cuDNN's, go with their library.
+            version = (driver[1] if driver else named_version(path)) or None
             if number := answer["versions"].get(path):
-                version = decode_cudnn(number) if named[1] == "libcudnn" else cuda_release(number)
-            libraries.append(Library(named[1], version, path))
+                version = decode_cudnn(number) if name == "cudnn" else cuda_release(number)
+            libraries.append(Library(f"lib{name}", version, path))
     return tuple(sorted(libraries, key=lambda library: library.name.lower()))

@@ -1,7 +1,7 @@
 """Runs in the Python under examination (3.7 or later, standard library only) and reports what it loads.
 
-    loads_probe.py              the interpreter, its frameworks, and what the loader finds by name alone
-    loads_probe.py FRAMEWORK    imports the framework, and lists the libraries that are then in the process
+    loads_probe.py interpreter JSON   the interpreter, its frameworks, and what the loader finds by name alone
+    loads_probe.py MODULE SCRIPT      imports the framework, and lists the libraries that are then in the process
 
 The answer is one line of JSON after MARK, since frameworks print what they like.
 """
@@ -15,18 +15,11 @@ import importlib.util
 import json
 import os
 import platform
+import runpy
 import sys
 from typing import Any
 
 MARK = "gpu-images-loads: "
-MODULES = ("torch", "tensorflow", "jax", "onnxruntime", "cupy", "mxnet")
-#: With their majors, newest first.
-_BY_NAME = {
-    "cuda": ("1",),
-    "cudart": ("13", "12", "11.0", "10.2", "10.1", "10.0"),
-    "cublas": ("13", "12", "11", "10"),
-    "cudnn": ("9", "8", "7"),
-}
 
 
 def _mapped() -> list[str]:
@@ -52,13 +45,13 @@ def _versions(paths: list[str]) -> dict[str, int]:
     return versions
 
 
-def _interpreter() -> dict[str, Any]:
-    for library, majors in _BY_NAME.items():
+def _interpreter(by_name: dict[str, list[str]], modules: list[str]) -> dict[str, Any]:
+    for library, majors in by_name.items():
         for major in majors:
             with contextlib.suppress(OSError):
                 ctypes.CDLL(f"lib{library}.so.{major}")
                 break
-    specs = (importlib.util.find_spec(name) for name in MODULES)
+    specs = (importlib.util.find_spec(name) for name in modules)
     return {
         "version": platform.python_version(),
         "prefix": sys.prefix,
@@ -67,37 +60,17 @@ def _interpreter() -> dict[str, Any]:
     }
 
 
-def _framework(name: str) -> dict[str, Any]:
-    """`cuda` is whether the build has CUDA support; `gpus` is how many it sees, where it can tell."""
+def _framework(name: str, script: str) -> dict[str, Any]:
+    """Imports a framework. Its component's script, if there is one, has `facts(module)`, which may give `cuda`
+    (whether the build supports it), `gpus` (how many it sees) and `gpu_code` (its targets)."""
     module = importlib.import_module(name)
-    facts: dict[str, Any] = {"version": str(module.__version__)}
-    if name == "torch":
-        facts.update(cuda=bool(module.version.cuda), gpus=module.cuda.device_count() * module.cuda.is_available())
-        if facts["cuda"]:
-            facts["gpu_code"] = (module._C._cuda_getArchFlags() or "").split()
-            module.backends.cudnn.version()  # Raises where the cuDNN in reach is not the one that it was built for.
-    elif name == "tensorflow":
-        facts.update(cuda=module.test.is_built_with_cuda(), gpus=len(module.config.list_physical_devices("GPU")))
-    elif name == "jax":
-        facts["gpus"] = sum(device.platform == "gpu" for device in module.devices())
-        plugins = (importlib.util.find_spec(f"jax_cuda{major}_plugin") for major in (11, 12, 13))
-        facts["cuda"] = bool(facts["gpus"]) or any(plugins)
-    elif name == "onnxruntime":
-        facts["cuda"] = "CUDAExecutionProvider" in module.get_available_providers()
-        if facts["cuda"] and hasattr(module, "preload_dlls"):
-            module.preload_dlls()
-    elif name == "cupy":
-        facts.update(cuda=True, gpus=0)
-        with contextlib.suppress(module.cuda.runtime.CUDARuntimeError):
-            facts["gpus"] = module.cuda.runtime.getDeviceCount()
-    else:
-        facts["cuda"] = module.runtime.Features().is_enabled("CUDA")
-    return facts
+    facts = runpy.run_path(script)["facts"](module) if os.path.exists(script) else {}
+    return {"version": str(module.__version__), **facts}
 
 
 def main() -> None:
     try:
-        answer = _framework(sys.argv[1]) if sys.argv[1:] else _interpreter()
+        answer = _interpreter(*json.loads(sys.argv[2])) if sys.argv[1] == "interpreter" else _framework(*sys.argv[1:])
     except Exception as error:
         answer = {"failure": f"{type(error).__name__}: {error}"}
     answer["mapped"] = _mapped()

@@ -1,4 +1,4 @@
-"""The phrases that symptoms are written in, and a fast way to tell which of them a text may hold.
+"""The phrases that symptoms are written in.
 
 A phrase is literal text in which case, white space and quotes do not count, with:
 
@@ -9,19 +9,19 @@ A phrase is literal text in which case, white space and quotes do not count, wit
 """
 
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, product
+from itertools import product
 
+from generator.cuda.cudnn import decode_cudnn
+from generator.cuda.libraries import LIBRARIES
+from generator.cuda.releases import cuda_release
 from generator.diagnose.logs import Window, squash
-from generator.hardware.host import cuda_release
-from generator.solver import decode_cudnn
 
-_CUDA_LIBRARIES = (
-    "cudart|cublas|cufft|curand|cusolver|cusparse|cupti|cufile|cutensor|cudss|nccl|nvrtc|nvjitlink|nvtoolsext|nvshmem"
-    "|nvjpeg|nvvm|nvfatbin|npp|nvblas|nvptxcompiler|nvperf"
+#: As squashed text has them: in lower case, and without the ends of their names. cuDNN has wordings of its own.
+_CUDA_LIBRARIES = "|".join(
+    re.sub(r"\W.*", "", library.files).lower() for library in LIBRARIES if library.files and library.wheel != "cudnn"
 )
 _SUFFIX = r"(?:\.so(?:\.\d{1,3}){0,4}|\.dll|(?:\.\d{1,2}){0,2}\.dylib)"
 # What may stand around the name of a thing: "the NVIDIA cuDNN v8 shared library was".
@@ -108,7 +108,6 @@ _CHOICES = re.compile(r"<([^<>]*\|[^<>]*|@\w+)>")
 _GAPS = {"*": ".{0,60}?", "**": ".{0,300}?", "***": ".{0,600}?"}
 #: How far a match can reach from its anchor.
 _NEAR = 700
-_STRIDE = 4
 
 
 @dataclass(frozen=True)
@@ -187,38 +186,3 @@ def expand(texts: Iterable[str], words: Mapping[str, list[str]]) -> tuple[Phrase
             *(choices(part) if index % 2 else [part] for index, part in enumerate(_CHOICES.split(text)))
         )
     )
-
-
-class Prefilter:
-    """Finds which of many literals a text holds, in a few passes whose cost does not grow with their number.
-
-    Wherever a literal of 11 bytes lies, it covers an 8-byte word that starts at a multiple of 4; one of 7 bytes covers
-    a 4-byte word. So the text is read as arrays of such words, and each is looked up in a set. Only the shortest
-    literals need a search of their own.
-    """
-
-    def __init__(self, literals: Iterable[bytes]) -> None:
-        self._short: set[bytes] = set()
-        #: Literals, each with the last word that it covers, by the first.
-        self._by_word: dict[int, list[tuple[int, bytes]]] = {}
-        for literal in set(literals):
-            size = next((size for size in (8, 4) if len(literal) >= size + _STRIDE - 1), None)
-            if size is None:
-                self._short.add(literal)
-                continue
-            for first in range(_STRIDE):
-                last = first + (len(literal) - size - first) // _STRIDE * _STRIDE
-                head, tail = (int.from_bytes(literal[at : at + size], sys.byteorder) for at in (first, last))
-                self._by_word.setdefault(head, []).append((tail, literal))
-        self._words = frozenset(chain(self._by_word, (tail for rows in self._by_word.values() for tail, _ in rows)))
-
-    def present(self, text: bytes) -> set[bytes]:
-        arrays = _words(text, 8), _words(text[_STRIDE:], 8), _words(text, 4)
-        words = set(chain.from_iterable(map(self._words.intersection, arrays)))
-        suspects = {literal for word in words for tail, literal in self._by_word.get(word, ()) if tail in words}
-        return {literal for literal in suspects | self._short if literal in text}
-
-
-def _words(text: bytes, size: int) -> "memoryview[int]":
-    whole = memoryview(text)[: len(text) - len(text) % size]
-    return whole.cast("Q") if size == 8 else whole.cast("I")

@@ -5,7 +5,8 @@ import os
 import re
 from contextlib import suppress
 
-_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|CREDENTIAL|AUTH|KEY", re.IGNORECASE)
+from generator.core.text import without_secrets
+
 _HOMES = re.compile(r"(/home/|/Users/)[^/\s:]+")
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 _PATH = re.compile(r"/\S+")
@@ -14,13 +15,11 @@ _COMMON = {"root", "user", "nvidia", "cuda", "conda", "python", "docker", "torch
 
 
 def scrub(text: str) -> str:
-    for name, value in os.environ.items():
-        if _SECRET_NAME.search(name) and len(value) >= 8:
-            text = text.replace(value, "<secret>")
+    text = without_secrets(_LOGIN.sub("", text))
     home = os.path.expanduser("~").rstrip("/")
     for spelling in {home, os.path.realpath(home or "/")} - {"", "/"}:
         text = re.sub(rf"(?<![\w./-]){re.escape(spelling)}(?![\w-])", "~", text)
-    text = _HOMES.sub(r"\1<user>", _LOGIN.sub("", text))
+    text = _HOMES.sub(r"\1<user>", text)
     if names := "|".join(map(re.escape, _user_names())):
         name_in_path = re.compile(rf"(?<![A-Za-z0-9])(?:{names})(?![A-Za-z0-9])")
         text = _PATH.sub(lambda path: name_in_path.sub("<user>", path[0]), text)

@@ -84,7 +84,7 @@ class Authenticator:
 
     def _fetch_token(self, challenge: dict[str, str]) -> None:
         host = self._repository.host
-        with reading(f"The challenge of {host}"):
+        with reading(f"The challenge of {host}", httpx.InvalidURL):
             realm = self._connection.checked(httpx.URL(challenge["realm"]))
         # Ours covers the whole run; a registry may also ask for one in words of its own.
         scopes = [self._scope, *(scope for scope in challenge.get("scope", "").split() if not self._covers(scope))]

@@ -3,23 +3,24 @@
 import io
 import json
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
-from typing import IO, Any, Self, TypeVar
+from typing import IO, Any, Self
 
 import httpx
 
+from generator.core import labels
 from generator.core.errors import MachineError
-from generator.distribution.retrying import Transient, retried
+from generator.core.retrying import TransientError
+from generator.distribution.retrying import retried
 from generator.distribution.session import Reply, Session
 from generator.oci import manifest as oci
+from generator.oci.image import Image, Layer
 from generator.oci.manifest import Descriptor, Manifest
 from generator.oci.reference import DIGEST, TAG, Repository
-
-T = TypeVar("T")
-R = TypeVar("R")
+from generator.oci.stream import Stream
 
 _ACCEPT = {"Accept": ", ".join(oci.ACCEPTED)}
 _CHUNK = 1 << 20
@@ -27,14 +28,31 @@ _CHUNK = 1 << 20
 _SPOILED = (400, 404, 409, 416)
 
 
-def side_by_side(read: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """`map` for reads that mostly wait for the network."""
-    with ThreadPoolExecutor(8) as pool:
-        return list(pool.map(read, items))
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StoredImage(Image):
+    """An image in a registry."""
+
+    manifest: Manifest
+
+    @property
+    def tag(self) -> str:
+        """The full tag that its labels claim."""
+        return self.labels[labels.TAG]
+
+    @property
+    def id(self) -> str:
+        return f"{self.tag}-{self.arch}"
+
+    @property
+    def compression(self) -> str:
+        return self.blobs[0].media_type.removeprefix(oci.LAYER)
 
 
 class Client:
-    """Threads can share it. What it reads by digest is checked against the digest."""
+    """One repository, as a source of images and a place to push to. Threads can share it.
+
+    What it reads by digest is checked against the digest.
+    """
 
     def __init__(self, repository: Repository, actions: str = "pull") -> None:
         self.repository = repository
@@ -62,7 +80,7 @@ class Client:
         return sorted(found)
 
     def referrers(self, digest: str) -> list[Descriptor] | None:
-        """None where the registry lacks the referrers API."""
+        """Lists what is attached to a digest; None where the registry lacks the referrers API."""
         pages = list(self._pages(f"list what is attached to {digest}", f"referrers/{digest}", absent=(400, 404, 405)))
         return [child for page in pages for child in Manifest.parse(page).children] if pages else None
 
@@ -80,7 +98,7 @@ class Client:
             url = reply.next_page
 
     def manifest(self, target: str) -> Manifest | None:
-        """By tag or digest; None where there is none."""
+        """Reads a manifest by tag or digest; None where there is none."""
         url = self._session.url(f"manifests/{target}")
         reply = self._call(f"read {target} in {self.repository}", "GET", url, headers=_ACCEPT, allow=[404])
         if reply.status == httpx.codes.NOT_FOUND:
@@ -100,19 +118,19 @@ class Client:
         return manifest.digest if manifest else None
 
     def put_manifest(self, manifest: Manifest, tag: str | None = None) -> None:
-        """Writes nothing where the tag or digest already has it."""
+        """Writes a manifest, unless the tag or digest already has it."""
         target = tag or manifest.digest
         if self.resolve(target) != manifest.digest:
             url, headers = self._session.url(f"manifests/{target}"), {"Content-Type": manifest.media_type}
             self._call(f"write {target} to {self.repository}", "PUT", url, headers=headers, body=manifest.raw)
 
     def delete_manifest(self, digest: str) -> None:
-        """With all of its tags."""
+        """Deletes a manifest, and with it all of its tags."""
         url = self._session.url(f"manifests/{digest}")
         self._call(f"delete {digest} from {self.repository}", "DELETE", url, allow=[404])
 
     def blob(self, descriptor: Descriptor) -> bytes:
-        """A config or an attachment, never a layer."""
+        """Reads a small blob, such as a config or an attachment."""
         digest = descriptor.digest
         if digest not in self._blobs:
             url = self._session.url(f"blobs/{digest}")
@@ -121,6 +139,24 @@ class Client:
                 raise oci.Damaged(f"{self.repository} has lost the blob {digest}.")
             self._blobs[digest] = self._matching(digest, reply.content)
         return self._blobs[digest]
+
+    def visit_blobs(self, layers: Sequence[Layer], visit: Callable[[Stream], None]) -> None:
+        """Streams each layer past `visit`. After a fault on the way, that layer is shown again from its start."""
+        for digest in (layer.blob.digest for layer in layers if layer.blob):
+            self._call(f"read {digest} in {self.repository}", "GET", self._session.url(f"blobs/{digest}"), visit=visit)
+
+    def image(self, manifest: Manifest) -> "StoredImage | None":
+        """The image that a manifest describes; None for an index or an attachment."""
+        if not (manifest.config and manifest.config.media_type in oci.CONFIGS):
+            return None
+        with oci.reading(f"The config of {manifest.digest} in {self.repository}"):
+            document = json.loads(self.blob(manifest.config))
+            image = StoredImage(manifest.digest, document, self, manifest.layers, manifest=manifest)
+            return image if image.layers and image.key else None
+
+    def raw_config(self, image: Image) -> bytes:
+        assert isinstance(image, StoredImage) and image.manifest.config
+        return self.blob(image.manifest.config)
 
     def _matching(self, digest: str, content: bytes) -> bytes:
         if oci.digest_of(content) != digest:
@@ -139,7 +175,7 @@ class Client:
         return descriptor
 
     def put_blob(self, descriptor: Descriptor, file: IO[bytes]) -> None:
-        """Uploads nothing where the repository has it."""
+        """Uploads a blob, unless the repository has it."""
         job = f"push to {self.repository}"
         headers = {"Content-Type": "application/octet-stream", "Content-Length": str(descriptor.size)}
 
@@ -165,7 +201,7 @@ class Client:
                 return
             upload = self._begin_upload(job)
             if not sent(upload, [404]):
-                raise Transient("the registry lost the upload")
+                raise TransientError("the registry lost the upload")
 
         retried(job, attempt)
 
@@ -173,10 +209,10 @@ class Client:
         """Opens and cancels an upload, so that a denial comes before minutes of compression."""
         job = f"push to {self.repository}"
         url = self._begin_upload(job)
-        with suppress(MachineError, Transient, httpx.TransportError):  # One that stays open expires.
+        with suppress(MachineError, httpx.TransportError):  # One that stays open expires.
             self._session.send(job, "DELETE", url, allow=range(400, 500))
 
     def _begin_upload(self, job: str) -> httpx.URL:
         reply = self._call(job, "POST", self._session.url("blobs/uploads/"))
-        with oci.reading(f"The answer of {self.repository.host} to an upload"):
+        with oci.reading(f"The answer of {self.repository.host} to an upload", httpx.InvalidURL):
             return reply.url.join(reply.headers["Location"])

@@ -10,8 +10,9 @@ from pathlib import Path
 import certifi
 import httpx
 
-from generator import __version__
 from generator.core.errors import FactoryError, MachineError
+from generator.core.files import config_home
+from generator.core.release import __version__
 from generator.engine import Engine, credentials
 
 _TIMEOUT = httpx.Timeout(30, connect=15)
@@ -31,7 +32,7 @@ def certificate_files(host: str, pattern: str) -> list[Path]:
     """From the certs.d folders of Docker Engine, rootless Docker and Docker Desktop."""
     roots = (
         Path("/etc/docker"),
-        Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "docker",
+        config_home() / "docker",
         Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker"),
     )
     found: list[Path] = []

@@ -1,4 +1,4 @@
-"""The one place where faults that may pass are retried."""
+"""Which answers of a server may pass, and are tried again."""
 
 import time
 from collections.abc import Callable
@@ -6,10 +6,9 @@ from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
 import httpx
-import tenacity
 
-from generator.core import progress
 from generator.core.errors import MachineError
+from generator.core.retrying import TransientError, with_retries
 
 T = TypeVar("T")
 
@@ -18,15 +17,6 @@ _ATTEMPTS = 8
 #: Where nothing has answered yet, a wrong address is likelier than a fault.
 FIRST_ATTEMPTS = 4
 _LONGEST_WAIT = 300
-_backoff = tenacity.wait_exponential(multiplier=0.2, max=15) + tenacity.wait_random(0, 0.1)
-
-
-class Transient(Exception):
-    """A fault that may pass, and how many seconds the server asked us to wait."""
-
-    def __init__(self, reason: str, wait: float = 0) -> None:
-        super().__init__(reason)
-        self.wait = wait
 
 
 def raise_if_transient(response: httpx.Response) -> None:
@@ -38,7 +28,7 @@ def raise_if_transient(response: httpx.Response) -> None:
         raise MachineError(
             f"{response.url.host} answers {reason}, and asks for a wait of {wait:.0f} s.", "Run this again after that."
         )
-    raise Transient(reason, wait)
+    raise TransientError(reason, wait=wait)
 
 
 def _seconds(retry_after: str) -> float:
@@ -51,30 +41,17 @@ def _seconds(retry_after: str) -> float:
 
 
 def retried(job: str, attempt: Callable[[], T], attempts: int = _ATTEMPTS) -> T:
-    """`job` completes "Could not ..."."""
+    """Makes a request until it gets through. `job` completes "Could not ..."."""
 
     def once() -> T:
         try:
             return attempt()
         except (httpx.TransportError, httpx.DecodingError) as error:
-            raise Transient(str(error) or type(error).__name__) from error
-
-    def wait(state: tenacity.RetryCallState) -> float:
-        fault = state.outcome and state.outcome.exception()
-        assert isinstance(fault, Transient)
-        seconds = max(fault.wait, _backoff(state))
-        if seconds >= 1 and state.attempt_number < attempts:
-            progress.say(f"Could not {job} ({fault}); trying again in {seconds:.0f} s")
-        return seconds
+            raise TransientError(str(error) or type(error).__name__) from error
 
     try:
-        return tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(Transient),
-            stop=tenacity.stop_after_attempt(attempts),
-            wait=wait,
-            reraise=True,
-        )(once)
-    except Transient as fault:
+        return with_retries(once, f"Could not {job}", attempts, first_wait=0.2)
+    except TransientError as fault:
         raise MachineError(
             f"Could not {job}: {fault} ({attempts} attempts).",
             "Check the address and that the server is up, then run this again; finished work is kept.",

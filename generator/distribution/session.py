@@ -8,12 +8,14 @@ from dataclasses import dataclass
 import httpx
 
 from generator.core.errors import MachineError
+from generator.core.retrying import TransientError
 from generator.distribution.auth import Authenticator
 from generator.distribution.connection import Connection
-from generator.distribution.retrying import FIRST_ATTEMPTS, Transient, raise_if_transient, retried
+from generator.distribution.retrying import FIRST_ATTEMPTS, raise_if_transient, retried
 from generator.oci.reference import Repository
+from generator.oci.stream import Stream
 
-#: No layer is ever read, so no reply has a reason to be larger.
+#: Layers are streamed, so no reply that is kept has a reason to be larger.
 _LARGEST_REPLY = 32 << 20
 _REDIRECTS = 10
 #: A registry may be silent for long while it moves a layer into its storage.
@@ -55,8 +57,9 @@ class Session:
         headers: Mapping[str, str] | None = None,
         body: Body | None = None,
         allow: Collection[int] = (),
+        visit: Callable[[Stream], None] | None = None,
     ) -> Reply:
-        """One attempt. A status that is neither a success nor in `allow` is raised."""
+        """Sends one request, and raises any status but a success or those in `allow`. `visit` streams the body."""
         logins = 0
         for _ in range(_REDIRECTS + _LOGINS):
             home = self.connection.is_home(self.connection.checked(url))
@@ -71,6 +74,9 @@ class Session:
             request.headers.pop("Cookie", None)  # Cookies ignore ports, and Harbor takes one for a browser's.
             with closing(self.connection.http.send(request, stream=True)) as response:
                 raise_if_transient(response)
+                if visit and response.is_success:
+                    visit(Stream(response.iter_bytes()))
+                    return Reply(response.status_code, response.url, response.headers, b"", None)
                 reply = _read(response)
             if response.has_redirect_location:
                 url = url.join(reply.headers["Location"])
@@ -80,7 +86,7 @@ class Session:
             elif response.is_success or reply.status in allow:
                 return reply
             elif reply.status == httpx.codes.BAD_REQUEST and all(code in reply.content for code in _BEING_REWRITTEN):
-                raise Transient("the registry cannot read a part that it refers to (HTTP 400 DIGEST_INVALID)")
+                raise TransientError("the registry cannot read a part that it refers to (HTTP 400 DIGEST_INVALID)")
             else:
                 raise self._refusal(job, reply)
         raise MachineError(f"Could not {job}: the registry redirects without end.")

@@ -5,13 +5,18 @@ import os
 import select
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from generator.core.errors import FactoryError, MachineError
 from generator.engine.client import Engine, silence_limit
 from generator.engine.images import stream_error
+
+if TYPE_CHECKING:
+    from docker import APIClient
 
 
 @dataclass(frozen=True)
@@ -34,34 +39,40 @@ class BuildFailed(FactoryError):
 
 
 def build_classic(engine: Engine, request: BuildRequest) -> Iterator[str]:
-    from docker.auth import AuthConfig
+    """Builds with the engine's classic builder, through the SDK."""
+    with engine.doing(f"build {request.tag}"), _without_logins(engine) as api:
+        events = api.build(
+            fileobj=request.context,
+            custom_context=True,
+            dockerfile=request.dockerfile,
+            tag=request.tag,
+            platform=None if request.arch == engine.facts.arch else f"linux/{request.arch}",
+            buildargs=dict(request.arguments),
+            labels=dict(request.labels),
+            network_mode="host" if request.host_network else None,
+            nocache=not request.use_cache,
+            rm=True,
+            forcerm=True,
+            timeout=silence_limit(),
+            decode=True,
+        )
+        for event in events:
+            if reason := stream_error(event):
+                raise BuildFailed(reason)
+            yield event.get("stream", "")
 
-    api = engine.api
-    # The base is already local. The SDK would run every credential helper, and one broken helper fails the build.
-    credentials, api._auth_configs = api._auth_configs, AuthConfig({"auths": {"none.invalid": {}}})  # type: ignore[attr-defined]
+
+@contextmanager
+def _without_logins(engine: Engine) -> Iterator["APIClient"]:
+    """The base is already local. The SDK would send every stored login, and one broken helper fails the build."""
+    with tempfile.NamedTemporaryFile("w") as config:
+        config.write('{"auths": {"none.invalid": {}}}')  # With no entry at all, it would read the user's again.
+        config.flush()
+        engine.api.reload_config(config.name)
     try:
-        with engine.doing(f"build {request.tag}"):
-            events = api.build(
-                fileobj=request.context,
-                custom_context=True,
-                dockerfile=request.dockerfile,
-                tag=request.tag,
-                platform=None if request.arch == engine.facts.arch else f"linux/{request.arch}",
-                buildargs=dict(request.arguments),
-                labels=dict(request.labels),
-                network_mode="host" if request.host_network else None,
-                nocache=not request.use_cache,
-                rm=True,
-                forcerm=True,
-                timeout=silence_limit(),
-                decode=True,
-            )
-            for event in events:
-                if reason := stream_error(event):
-                    raise BuildFailed(reason)
-                yield event.get("stream", "")
+        yield engine.api
     finally:
-        api._auth_configs = credentials  # type: ignore[attr-defined]
+        engine.api.reload_config()
 
 
 def build_with_buildx(engine: Engine, request: BuildRequest) -> Iterator[str]:
@@ -70,7 +81,10 @@ def build_with_buildx(engine: Engine, request: BuildRequest) -> Iterator[str]:
     # Named without values, which buildx then takes from its environment: a command line is public.
     command += [f"--build-arg={name}" for name in request.arguments]
     command += [f"--label={name}={value}" for name, value in request.labels.items()]
-    command += ["--network=host"] * request.host_network + ["--no-cache"] * (not request.use_cache)
+    if request.host_network:
+        command.append("--network=host")
+    if not request.use_cache:
+        command.append("--no-cache")
     address = {"DOCKER_HOST": engine.facts.address} if engine.facts.on_unix_socket else {}
     with (
         engine.doing(f"build {request.tag}"),

@@ -22,7 +22,7 @@ def made_images(engine: Engine, is_our_name: Callable[[str], bool], label: str =
 
 
 def remove_unless_used(engine: Engine, name: str) -> bool:
-    """A container, or an image built on top, keeps it."""
+    """Removes an image, and says whether it went: a container, or an image built on top, keeps it."""
     try:
         images.remove(engine, name)
     except MachineError:

@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from generator.core.errors import FactoryError, MachineError
-from generator.engine.model import EngineFacts, arch_name
+from generator.core.platform import arch_name
+from generator.engine.model import EngineFacts
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -56,7 +57,7 @@ class Engine:
 
     @property
     def api(self) -> "APIClient":
-        """For this package alone."""
+        """This thread's SDK client. Only this package uses it."""
         if not hasattr(self._local, "api"):
             import docker
 
@@ -78,7 +79,7 @@ class Engine:
         with self.doing("ask the engine about itself"):
             info = self.api.info()
             networks = {network["Name"] for network in self.api.networks()}
-        socket_path = getattr(getattr(self.api, "_custom_adapter", None), "socket_path", None)
+        socket_path = getattr(self.api.get_adapter(self.api.base_url), "socket_path", None)
         return EngineFacts(
             address=f"unix://{socket_path}" if socket_path else os.environ.get("DOCKER_HOST") or self.api.base_url,
             version=info["ServerVersion"],

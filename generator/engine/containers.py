@@ -1,11 +1,9 @@
 """Containers that have an owner and a deadline, and are always removed."""
 
-import io
 import os
 import socket
-import tarfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -14,6 +12,7 @@ from generator.core.errors import FactoryError
 from generator.engine import images
 from generator.engine.client import Engine
 from generator.engine.model import RunRequest, RunResult
+from generator.oci import tar
 
 CDI_DEVICE = "nvidia.com/gpu=all"
 #: Of each output stream only the end is kept, so that a chatty container cannot fill our memory.
@@ -45,7 +44,7 @@ def started(engine: Engine, request: RunRequest) -> Iterator[str]:
     try:
         with engine.doing(f"start a container from {request.image}"):
             if request.files:
-                engine.api.put_archive(container, "/", _archive(request.files))
+                engine.api.put_archive(container, "/", tar.packed(request.files, 0o755))
             engine.api.start(container)
         yield container
     finally:
@@ -146,13 +145,3 @@ def _host_config(engine: Engine, request: RunRequest) -> Any:
         device_requests=devices[request.gpu],
         log_config=LogConfig(type="json-file"),
     )
-
-
-def _archive(files: Mapping[str, bytes]) -> bytes:
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
-        for path, content in files.items():
-            member = tarfile.TarInfo(path.lstrip("/"))
-            member.size, member.mode = len(content), 0o755
-            archive.addfile(member, io.BytesIO(content))
-    return buffer.getvalue()

@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from typing import IO, Any
 
-from generator.core.errors import FactoryError, MachineError
+from generator.core.errors import FactoryError, InputError, MachineError
+from generator.core.progress import step
 from generator.engine.client import Engine, refusal
-from generator.engine.model import ImageInfo
+from generator.oci.archive import Archive
+from generator.oci.image import Image
+from generator.oci.reference import Reference
 
 _CHUNK = 1 << 20
 
 
-def inspect(engine: Engine, reference: str) -> ImageInfo | None:
-    """None when the engine has no such image."""
+def inspect(engine: Engine, reference: str) -> Image | None:
+    """The engine's image of this name; None when it has none."""
     from docker.errors import NotFound
 
     with engine.doing(f"inspect {reference}"):
@@ -19,23 +22,22 @@ def inspect(engine: Engine, reference: str) -> ImageInfo | None:
             data = engine.api.inspect_image(reference)
         except NotFound:
             return None
-    return ImageInfo(
-        id=data["Id"],
-        os=data.get("Os", ""),
-        arch=data.get("Architecture", ""),
-        size=data.get("Size", 0),
-        created=data.get("Created", ""),
-        diff_ids=tuple(data.get("RootFS", {}).get("Layers") or ()),
-        config=data.get("Config") or {},
-        tags=tuple(data.get("RepoTags") or ()),
-        repo_digests=tuple(data.get("RepoDigests") or ()),
-    )
+    document = {
+        "os": data.get("Os"),
+        "architecture": data.get("Architecture"),
+        "created": data.get("Created"),
+        "config": data.get("Config"),
+        "rootfs": {"diff_ids": data.get("RootFS", {}).get("Layers")},
+    }
+    # By id: a build may move the name meanwhile, and a name without a tag would save the whole repository.
+    source = Archive(lambda: save(engine, data["Id"]))
+    return Image(data["Id"], document, source, repo_digests=tuple(data.get("RepoDigests") or ()))
 
 
-def pull(engine: Engine, reference: str, arch: str | None = None) -> ImageInfo:
-    from docker.utils import parse_repository_tag
-
-    repository, tag = parse_repository_tag(reference)
+def pull(engine: Engine, reference: str, arch: str | None = None) -> Image:
+    """Pulls an image, for `arch` or else for the engine's own platform."""
+    name = Reference.parse(reference)
+    repository, tag = str(Reference(name.host, name.name)), name.target
     job = f"pull {reference}"
     try:
         with engine.doing(job):
@@ -50,19 +52,20 @@ def pull(engine: Engine, reference: str, arch: str | None = None) -> ImageInfo:
     raise MachineError(f"{reference} was pulled, but the engine does not list it.")
 
 
-def full_name(reference: str) -> str:
-    """With the registry and the tag that Docker assumes: `debian` is `docker.io/debian:latest`."""
-    from docker.auth import resolve_repository_name
-    from docker.utils import parse_repository_tag
-
-    repository, version = parse_repository_tag(reference)
-    return "/".join(resolve_repository_name(repository)) + (
-        reference.removeprefix(repository) if version else ":latest"
-    )
+def local_or_pulled(engine: Engine, reference: str) -> Image:
+    """The engine's image of this name, pulled if need be. A malformed name is an InputError."""
+    if image := inspect(engine, str(Reference.parse(reference))):
+        return image
+    with step(f"Pulling {reference}"):
+        return pull(engine, reference)
 
 
-def local_or_pulled(engine: Engine, reference: str) -> ImageInfo:
-    return inspect(engine, reference) or pull(engine, reference)
+def local(engine: Engine, text: str) -> Image | None:
+    """Like `inspect`, for a word that may be no image's name at all."""
+    try:
+        return inspect(engine, str(Reference.parse(text)))
+    except InputError:
+        return None
 
 
 def save(engine: Engine, reference: str) -> Iterator[bytes]:

@@ -4,13 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-_ARCH_NAMES = {"x86_64": "amd64", "aarch64": "arm64"}
-
-
-def arch_name(machine: str) -> str:
-    """Docker's name for what `uname -m` prints."""
-    return _ARCH_NAMES.get(machine.lower(), machine.lower())
-
 
 @dataclass(frozen=True)
 class EngineFacts:
@@ -25,27 +18,13 @@ class EngineFacts:
     info: Mapping[str, Any] = field(repr=False)
 
     @property
-    def on_unix_socket(self) -> bool:
-        """Then it shares this machine's kernel and disks."""
-        return self.address.startswith("unix://")
-
-
-@dataclass(frozen=True)
-class ImageInfo:
-    id: str
-    os: str
-    arch: str
-    size: int
-    created: str
-    diff_ids: tuple[str, ...]
-    #: The run-time config: Env, Entrypoint, Cmd, User, Labels and the like.
-    config: Mapping[str, Any] = field(repr=False)
-    tags: tuple[str, ...]
-    repo_digests: tuple[str, ...]
+    def rootless(self) -> bool:
+        return "name=rootless" in (self.info.get("SecurityOptions") or ())
 
     @property
-    def labels(self) -> Mapping[str, str]:
-        return self.config.get("Labels") or {}
+    def on_unix_socket(self) -> bool:
+        """Whether it is local, and so shares this machine's kernel and disks."""
+        return self.address.startswith("unix://")
 
 
 @dataclass(frozen=True)

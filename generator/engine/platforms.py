@@ -10,7 +10,7 @@ _HANDLERS = {"amd64": ("qemu-x86_64", "rosetta"), "arm64": ("qemu-aarch64",)}
 
 
 def can_run(engine: Engine, arch: str) -> bool:
-    """Natively, or under binfmt emulation. That is visible only for an engine on this kernel, or Docker Desktop."""
+    """Whether it runs that code, natively or emulated. Emulation shows only on this kernel, or in Docker Desktop."""
     facts = engine.facts
     if arch == facts.arch or "Docker Desktop" in facts.info.get("OperatingSystem", ""):
         return True

@@ -1,6 +1,5 @@
 """CPU names, as lscpu prints them and as people type them."""
 
-import difflib
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -8,6 +7,7 @@ from typing import Any
 
 from generator.core.errors import InputError
 from generator.core.tables import table
+from generator.core.text import suggestion
 
 #: What an image must run on when its entry names no `cpu`.
 DEFAULT_CPUS = {"amd64": "sandybridge", "arm64": "cortex-a72"}
@@ -23,30 +23,29 @@ class Cpu:
     #: As /proc/cpuinfo names them.
     features: frozenset[str]
     #: The model for qemu's `-cpu`.
-    qemu: str
+    qemu: str = ""
 
 
 @cache
 def parse_cpu(text: str) -> Cpu:
     """A model, a generation or a level. An unknown or ambiguous name is an InputError."""
     name = _plain(text[:200])
-    rows = table("cpus")["models"]
+    rows = table(__file__, "cpus")["models"]
     for row in rows:
         if name == _plain(row["name"]):
             return _cpu(row)
     for row in rows:
         if "match" in row and re.search(row["match"], name):
             return _cpu(row)
-    for pattern, generations in table("cpus")["ambiguous"].items():
+    for pattern, generations in table(__file__, "cpus")["ambiguous"].items():
         if re.search(pattern, name):
             raise InputError(f"The CPU {text!r} could be any of {generations}, or another generation.", _BY_LEVEL)
-    near = difflib.get_close_matches(name, [row["name"] for row in rows], n=1)
-    raise InputError(f"Unknown CPU {text!r}.", (f"Did you mean {near[0]}? " if near else "") + _BY_LEVEL)
+    raise InputError(f"Unknown CPU {text!r}.", suggestion(name, (row["name"] for row in rows)) + _BY_LEVEL)
 
 
 def cpu_ladder(arch: str) -> tuple[Cpu, ...]:
     """The generations to test on, oldest first."""
-    steps = (_cpu(row) for row in table("cpus")["models"] if row.get("ladder"))
+    steps = (_cpu(row) for row in table(__file__, "cpus")["models"] if row.get("ladder"))
     return tuple(sorted((cpu for cpu in steps if cpu.arch == arch), key=lambda cpu: len(cpu.features)))
 
 
@@ -56,6 +55,13 @@ def _plain(text: str) -> str:
 
 
 def _cpu(row: dict[str, Any]) -> Cpu:
-    arch, levels = next((arch, levels) for arch, levels in table("cpus")["levels"].items() if row["level"] in levels)
+    arch, levels = next(
+        (arch, levels) for arch, levels in table(__file__, "cpus")["levels"].items() if row["level"] in levels
+    )
     reached = list(levels)[: list(levels).index(row["level"]) + 1]
     return Cpu(row["name"], arch, frozenset(" ".join(levels[level] for level in reached).split()), row["qemu"])
+
+
+def promised_cpu(arch: str, named: str | None = None) -> Cpu:
+    """The oldest CPU that an image must run on: the one that it names, or the default."""
+    return parse_cpu(named or DEFAULT_CPUS[arch])

@@ -1,12 +1,14 @@
 """GPU names, as nvidia-smi prints them and as people type them."""
 
-import difflib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 
 from generator.core.errors import InputError
 from generator.core.tables import table
+from generator.core.text import suggestion
+from generator.core.versions import numbers
 from generator.cuda.code import Capability, capability_of, dotted
 from generator.cuda.releases import first_toolkit, known_toolkits
 
@@ -54,7 +56,7 @@ def gpu_models() -> tuple[Gpu, ...]:
             row.get("driver"),
             row.get("last_driver"),
         )
-        for row in table("gpus")["models"]
+        for row in table(__file__, "gpus")["models"]
         for name in row["names"].split(", ")
     )
 
@@ -71,8 +73,9 @@ def parse_gpu(text: str) -> Gpu:
     found = _models_named(words) or _generation(words, text)
     if not found:
         names = {" ".join(sorted(known - _BRANDS)): gpu.name for known, gpu in reversed(_index())}
-        near = difflib.get_close_matches(" ".join(sorted(words - _BRANDS)), names, n=1, cutoff=0.75)
-        raise InputError(f"Unknown GPU {text!r}.", (f"Did you mean {names[near[0]]}? " if near else "") + _BY_NUMBER)
+        raise InputError(
+            f"Unknown GPU {text!r}.", suggestion(" ".join(sorted(words - _BRANDS)), (), names) + _BY_NUMBER
+        )
     if len({gpu.capability for gpu in found}) > 1:
         options = ", ".join(str(gpu) for gpu in sorted(found, key=lambda gpu: gpu.capability))
         raise InputError(f"The GPU {text!r} is ambiguous. It could be: {options}.", "Name one. " + _BY_NUMBER)
@@ -95,7 +98,7 @@ def _index() -> tuple[tuple[frozenset[str], Gpu], ...]:
 
 def _models_named(words: frozenset[str]) -> list[Gpu]:
     """The models that have these words, give or take brands and generations."""
-    generations = table("gpus")["generations"]
+    generations = table(__file__, "gpus")["generations"]
     optional = _BRANDS | generations.keys()
     if not (core := words - optional):
         return []
@@ -116,7 +119,7 @@ def _models_named(words: frozenset[str]) -> list[Gpu]:
 
 
 def _generation(words: frozenset[str], text: str) -> list[Gpu]:
-    capabilities = table("gpus")["generations"].get(" ".join(sorted(words - _BRANDS)), "")
+    capabilities = table(__file__, "gpus")["generations"].get(" ".join(sorted(words - _BRANDS)), "")
     return [_by_capability(capability_of(number.replace(".", "")), text) for number in capabilities.split()]
 
 
@@ -127,3 +130,14 @@ def _by_capability(capability: Capability, text: str) -> Gpu:
     if first_toolkit(capability) or capability == (2, 1) or capability > max(known_toolkits()[0].capabilities):
         return Gpu(name, capability)
     raise InputError(f"No GPU has the compute capability {text!r}.", _BY_NUMBER)
+
+
+def one_of_each(more: Iterable[Gpu] = ()) -> list[Gpu]:
+    """A GPU for each compute capability in the tables or in `more`, oldest first."""
+    return [parse_gpu(dotted(capability)) for capability in sorted({gpu.capability for gpu in (*gpu_models(), *more)})]
+
+
+def generation_after(capability: Capability) -> str | None:
+    """The name of the first generation that starts above a compute capability."""
+    starts = sorted((numbers(spans), name) for name, spans in table(__file__, "gpus")["generations"].items())
+    return next((name.title() for start, name in starts if start > capability and name.isalpha()), None)

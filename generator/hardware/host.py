@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from generator.engine.model import arch_name
+from generator.core.platform import arch_name
+from generator.cuda.releases import cuda_release
 
 #: A GPU that fell off the bus makes NVML and nvidia-smi wait for ever.
 _PATIENCE_SECONDS = 20
@@ -121,11 +122,6 @@ def _ask_nvml() -> Driver:
     finally:
         with suppress(pynvml.NVMLError):
             pynvml.nvmlShutdown()
-
-
-def cuda_release(number: int) -> str:
-    """CUDA's own numbering, decoded: 12040 is 12.4."""
-    return f"{number // 1000}.{number % 1000 // 10}"
 
 
 def _ask_nvidia_smi() -> Driver:

@@ -10,12 +10,12 @@ from rattler.exceptions import FetchRepoDataError, GatewayError, SolverError
 from rattler.networking import AddHeadersMiddleware
 
 from generator.core.errors import MachineError
+from generator.core.platform import ARCHES
 from generator.core.retrying import TransientError, is_transient, with_retries
 from generator.lock import mirrors
 from generator.lock.model import CondaPackage
 from generator.lock.unsatisfiable import Blame, Unsatisfiable
 from generator.lock.wheels import GLIBC
-from generator.matrix.spec import CONDA_SUBDIRS
 
 
 def resolve_conda(
@@ -42,8 +42,7 @@ def resolve_conda(
 
 
 def pin(package: CondaPackage) -> str:
-    build = package.file.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]
-    return f"{package.name} =={package.version} {build}"
+    return f"{package.name} =={package.version} {package.build}"
 
 
 def _sha256(record: RepoDataRecord) -> str:
@@ -62,7 +61,7 @@ def _solve(specs: Sequence[str], arch: str, cuda: str | None, constraints: Seque
             [channel],
             specs,
             gateway=Gateway(client=Client([AddHeadersMiddleware(_authorization)])),
-            platforms=[CONDA_SUBDIRS[arch], "noarch"],  # type: ignore[list-item]
+            platforms=[ARCHES[arch].conda_subdir, "noarch"],  # type: ignore[list-item]
             virtual_packages=virtual,
             constraints=constraints,
         )
@@ -87,7 +86,6 @@ def _blame(explanation: str) -> Blame:
 
 
 def _authorization(host: str, _path: str) -> dict[str, str] | None:
-    for login in mirrors.logins(()):
-        if login.host == host == urlsplit(mirrors.conda_channel() or "").hostname:
-            return {"Authorization": "Basic " + base64.b64encode(f"{login.user}:{login.password}".encode()).decode()}
-    return None
+    channel = mirrors.conda_channel() or ""
+    login = mirrors.login_for(channel, ()) if host == urlsplit(channel).hostname else None
+    return {"Authorization": "Basic " + base64.b64encode(":".join(login).encode()).decode()} if login else None

@@ -10,11 +10,16 @@ import tomllib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 import certifi
 
+from generator.core.files import config_home
 from generator.matrix.spec import Index, index_variable
+
+if TYPE_CHECKING:
+    import httpx
 
 CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 
@@ -44,14 +49,15 @@ def debian_mirror() -> str | None:
     return os.environ.get("GPU_IMAGES_DEBIAN_MIRROR", "").rstrip("/") or None
 
 
-def caffe_source() -> str | None:
-    return os.environ.get("GPU_IMAGES_CAFFE_SOURCE") or None
-
-
-def urls(indexes: tuple[Index, ...]) -> list[str]:
-    """Every place that a build is told to fetch from."""
-    settings = (python_index(), conda_channel(), debian_mirror(), caffe_source())
-    return [*(index.url for index in indexes), *filter(None, settings)]
+def addresses() -> dict[str, str]:
+    """The mirrors that this host is set to use, by the variable under which a build gets each."""
+    found = {
+        "PIP_INDEX_URL": python_index(),
+        "CONDA_MIRROR": conda_channel(),
+        "DEBIAN_MIRROR": debian_mirror(),
+        "CAFFE_SOURCE": os.environ.get("GPU_IMAGES_CAFFE_SOURCE"),
+    }
+    return {name: url for name, url in found.items() if url}
 
 
 def logins(indexes: tuple[Index, ...]) -> list[Login]:
@@ -62,8 +68,8 @@ def logins(indexes: tuple[Index, ...]) -> list[Login]:
         if password := os.environ.get(f"{variable}_PASSWORD"):
             user = os.environ.get(f"{variable}_USERNAME", "__token__")
             found.append(Login(urlsplit(index.url).hostname or "", user, password))
-    for url in urls(indexes):
-        if login := _login_for(url):
+    for url in (*(index.url for index in indexes), *addresses().values()):
+        if login := _own_login(url):
             found.append(login)
     return list({login.host: login for login in reversed(found)}.values())
 
@@ -98,7 +104,7 @@ def trusted_certificates() -> str:
     return certifi.contents().encode("ascii", "ignore").decode() + private_certificates()
 
 
-def _login_for(url: str) -> Login | None:
+def _own_login(url: str) -> Login | None:
     parts = urlsplit(url)
     host = parts.hostname or ""
     if parts.username:
@@ -109,12 +115,8 @@ def _login_for(url: str) -> Login | None:
     return None
 
 
-def _config_home() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-
-
 def _uv_configured_index() -> str | None:
-    for path in (_config_home() / "uv/uv.toml", Path("/etc/uv/uv.toml")):
+    for path in (config_home() / "uv/uv.toml", Path("/etc/uv/uv.toml")):
         with suppress(OSError, tomllib.TOMLDecodeError):
             config = tomllib.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
             defaults = [index.get("url") for index in config.get("index", ()) if index.get("default")]
@@ -124,7 +126,7 @@ def _uv_configured_index() -> str | None:
 
 
 def _pip_setting(name: str) -> str | None:
-    user = (Path.home() / ".pip/pip.conf", _config_home() / "pip/pip.conf", Path(sys.prefix, "pip.conf"))
+    user = (Path.home() / ".pip/pip.conf", config_home() / "pip/pip.conf", Path(sys.prefix, "pip.conf"))
     parser = configparser.RawConfigParser(strict=False)
     with suppress(configparser.Error, UnicodeError):
         chosen = os.environ.get("PIP_CONFIG_FILE", "")
@@ -135,3 +137,16 @@ def _pip_setting(name: str) -> str | None:
 
 def _spellings(name: str) -> tuple[str, str]:
     return name, name.replace("-", "_")
+
+
+def login_for(url: str, indexes: tuple[Index, ...]) -> tuple[str, str] | None:
+    """The user and password for a URL's host, where that is one of the indexes or mirrors."""
+    return next(((x.user, x.password) for x in logins(indexes) if x.host == urlsplit(url).hostname), None)
+
+
+def http_client() -> "httpx.Client":
+    """Reaches packages as this host does, through its proxies and with its certificates."""
+    import httpx
+
+    trust = ssl.create_default_context(cadata=trusted_certificates())
+    return httpx.Client(verify=trust, follow_redirects=True, timeout=httpx.Timeout(300, connect=15))

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
 
+from generator.core.errors import InputError
+from generator.core.formats import Plain, read_stored
 from generator.matrix.spec import Spec
 
 LOCK_FILE = "lock.json"
@@ -14,57 +16,65 @@ SCHEMA = 1
 
 @dataclass(frozen=True, slots=True)
 class Wheel:
-    name: str
-    version: str
-    sha256: str
+    name: Plain
+    version: Plain
+    sha256: Plain
     size: int
     #: The name of the entry's index that serves it; None for the default index.
-    index: str | None = None
+    index: Plain | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class CondaPackage:
-    name: str
-    version: str
+    name: Plain
+    version: Plain
     #: Its place in the channel: `SUBDIR/FILE`.
-    file: str
-    sha256: str
+    file: Plain
+    sha256: Plain
     size: int
+
+    @property
+    def build(self) -> str:
+        return self.file.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]
 
 
 @dataclass(frozen=True, slots=True)
 class Base:
-    image: str
+    image: Plain
     #: None where no registry answered when the lock was made.
-    digest: str | None
+    digest: Plain | None
     #: The day on which the system packages were last refreshed. A new day rebuilds their layers.
-    refreshed: str
+    refreshed: Plain
+
+    @property
+    def pinned(self) -> str:
+        return f"{self.image}@{self.digest}" if self.digest else self.image
 
 
 @dataclass(frozen=True)
 class Lock:
     #: `input_checksum` of the entry that was locked.
-    input: str
+    input: Plain
     #: `stack_checksum` of that entry, by which it finds this lock again after its packages changed.
-    stack: str
+    stack: Plain
     #: The matrix file's name, URL-quoted: several can share one dockerfiles/.
-    matrix: str
-    framework: str
+    matrix: Plain
+    framework: Plain
     #: None for `cuda`, which has no framework to give it one.
-    version: str | None
+    version: Plain | None
     #: Major and minor, or `none`.
-    cuda: str
+    cuda: Plain
     #: In full; None where the image has no cuDNN.
-    cudnn: str | None
-    python: str
-    arch: str
+    cudnn: Plain | None
+    python: Plain
+    arch: Plain
     base: Base
     #: The wheels that install everything else.
     installers: tuple[Wheel, ...]
     conda: tuple[CondaPackage, ...]
     wheels: tuple[Wheel, ...]
     #: The names of the wheels that only the entry's own `packages` need.
-    user_wheels: tuple[str, ...] = ()
+    user_wheels: tuple[Plain, ...] = ()
     #: What a discarded stage needs to compile the framework.
     builder: tuple[CondaPackage, ...] = ()
 
@@ -79,41 +89,32 @@ class Lock:
                 members.append(f'  "{key}": {json.dumps(value)}')
         return "{\n" + ",\n".join(members) + "\n}\n"
 
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Lock":
-        plain = ("input", "stack", "matrix", "framework", "version", "cuda", "cudnn", "python", "arch")
-        return cls(
-            **{key: data[key] for key in plain},
-            base=Base(**data["base"]),
-            installers=tuple(Wheel(**row) for row in data["installers"]),
-            conda=tuple(CondaPackage(**row) for row in data["conda"]),
-            wheels=tuple(Wheel(**row) for row in data["wheels"]),
-            user_wheels=tuple(data["user_wheels"]),
-            builder=tuple(CondaPackage(**row) for row in data["builder"]),
-        )
-
 
 def input_checksum(spec: Spec) -> str:
-    """Covers what steers the resolver, and the name. Keys at their default are left out, so that a
+    """A hash of what steers the resolver, and the name. Keys at their default are left out, so that a
     release which adds a key does not make every lock stale."""
-    inputs = {
-        "framework": spec.framework,
-        "version": spec.version,
-        "cuda": spec.cuda,
-        "cudnn": spec.cudnn,
-        "python": spec.python,
-        "arch": spec.arch,
-        "gpus": sorted(spec.gpus),
-        "packages": sorted(spec.packages),
-        "base": spec.base,
-        "indexes": sorted((index.name, sorted(index.packages)) for index in spec.indexes),
-        "devel": spec.devel,
-        "name": spec.name,
-    }
+    steering = (each.name for each in fields(spec) if not each.metadata.get("after_lock"))
+    inputs = {name: getattr(spec, name) for name in steering}
+    inputs["indexes"] = tuple((index.name, sorted(index.packages)) for index in spec.indexes)
+    inputs = {name: sorted(value) if isinstance(value, tuple) else value for name, value in inputs.items()}
     text = json.dumps({key: value for key, value in inputs.items() if value}, sort_keys=True)
     return "sha256:" + hashlib.sha256(text.encode()).hexdigest()
 
 
 def stack_checksum(spec: Spec) -> str:
-    """Covers only the axes, without the architecture."""
+    """A hash of only the axes, without the architecture."""
     return input_checksum(Spec(spec.framework, spec.version, spec.cuda, spec.cudnn, spec.python))
+
+
+def read_locks(root: Path) -> dict[str, Lock]:
+    """Every lock that this tool made under `root`, by the name of its folder."""
+    locks, remedy = {}, "Restore it from version control, or delete it and run `lock`."
+    for path in sorted(root.glob(f"*/{LOCK_FILE}")):
+        text = "" if path.parent.is_symlink() else path.read_text(encoding="utf-8-sig", errors="replace")
+        if f'"{FORMAT}"' not in text:
+            continue
+        try:
+            locks[path.parent.name] = read_stored(Lock, json.loads(text), SCHEMA, str(path), remedy)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path} is damaged: {error}", remedy) from error
+    return locks

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from generator.components.recipe import Choice
+from generator.components import frameworks
+from generator.components.component import Choice
 from generator.core.versions import matches
-from generator.cuda import libraries as cuda_wheels
+from generator.cuda import libraries
 from generator.lock.model import CondaPackage, Lock, Wheel
 
 
@@ -20,12 +21,17 @@ class Preferences:
     outdated: Sequence[Lock] = ()
 
     def wheels(self, choice: Choice) -> dict[str, str]:
+        """The preferred version of each wheel. CUDA's count only from a lock with the same CUDA."""
+
+        def precedence(lock: Lock) -> tuple[bool, bool]:
+            return not frameworks()[lock.framework].pins_cuda, lock.arch != choice.arch
+
         versions: dict[str, str] = {}
-        for locks, all_of_them in ((self.own, True), (self.neighbours, True), (self.outdated, False)):
-            # PyTorch pins every library exactly, so the others follow it.
-            for lock in sorted(locks, key=lambda lock: (lock.framework != "pytorch", lock.arch != choice.spec.arch)):
+        for locks in (self.own, self.neighbours, self.outdated):
+            for lock in sorted((lock for lock in locks if lock.framework in frameworks()), key=precedence):
                 for wheel in lock.wheels:
-                    if lock.cuda == choice.cuda if cuda_wheels.part_of(wheel.name) else all_of_them:
+                    counts = lock.cuda == choice.cuda if libraries.of_wheel(wheel.name) else locks is not self.outdated
+                    if counts:
                         versions.setdefault(wheel.name, wheel.version)
         return versions
 
@@ -33,7 +39,7 @@ class Preferences:
         """The entry's own environment, or else the plainest one with this Python."""
         plainest = sorted(self.neighbours, key=lambda lock: len(lock.conda))
         fitting = (lock for lock in (*self.own, *plainest) if matches(lock.python, choice.python))
-        return next((lock.conda for lock in fitting if lock.arch == choice.spec.arch), ())
+        return next((lock.conda for lock in fitting if lock.arch == choice.arch), ())
 
     def builder(self, arch: str) -> tuple[CondaPackage, ...]:
         return next((lock.builder for lock in self.own if lock.arch == arch), ())

@@ -1,37 +1,57 @@
 """A matrix joined with its locks: the images, their ids and their folders."""
 
-import difflib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from generator import solver
+from generator.components import framework_name
+from generator.components.component import Component
 from generator.core.errors import InputError
+from generator.core.platform import NO_CUDA
+from generator.core.text import suggestion
 from generator.core.versions import series
-from generator.lock.model import Lock, input_checksum
-from generator.lock.store import read_locks
-from generator.matrix import framework_name, load_matrix
-from generator.matrix.spec import NO_CUDA, Matrix, Spec
+from generator.lock.model import Lock, input_checksum, read_locks
+from generator.matrix.loader import load_matrix
+from generator.matrix.spec import Matrix, Spec
+from generator.solver.options import raised_cpu
+from generator.solver.query import Query
 
 #: Under `localhost/`, so that a missing local image is never pulled from a stranger's account.
 LOCAL_REPOSITORY = "localhost/gpu-images"
 
-_TAG_NAMES = {"exla": "exla-ready"}
-
 
 @dataclass(frozen=True)
-class Image:
-    """One image of the matrix. Until it has a lock, its versions are as given and its id is provisional."""
+class Target:
+    """One image that the matrix asks for. Until it has a lock, its versions are as given and its id is provisional."""
 
     spec: Spec
     lock: Lock | None = None
 
     @property
+    def framework(self) -> Component:
+        return self.spec.components[0]
+
+    @property
+    def locked(self) -> Lock:
+        """Its lock, for work that cannot do without."""
+        if self.lock is None:
+            raise InputError(f"{self.id} is not locked.", "Run `lock`.")
+        return self.lock
+
+    @property
+    def query(self) -> Query:
+        """Its question to the solver, with the locked versions where it has them."""
+        query, lock = Query.of(self.spec), self.lock
+        if lock is None:
+            return query
+        return replace(query, version=lock.version, cuda=lock.cuda, cudnn=lock.cudnn, python=lock.python)
+
+    @property
     def name(self) -> str:
-        return self.spec.name or _TAG_NAMES.get(self.spec.framework, self.spec.framework)
+        return self.spec.name or self.framework.tag or self.spec.framework
 
     @property
     def version(self) -> str | None:
@@ -52,7 +72,7 @@ class Image:
     @property
     def cpu(self) -> str | None:
         """The oldest CPU that it must run on, where that is not the default."""
-        raised = self.lock and solver.raised_cpu(self.lock.framework, self.lock.version, self.lock.arch)
+        raised = self.lock and raised_cpu(self.lock.framework, self.lock.version, self.lock.arch)
         return self.spec.cpu or raised or None
 
     @cached_property
@@ -94,7 +114,7 @@ class Image:
 @dataclass(frozen=True)
 class Project:
     matrix: Matrix
-    images: tuple[Image, ...]
+    images: tuple[Target, ...]
     #: Every lock on disk, by folder; some may belong to no entry any more.
     locks: dict[str, Lock]
 
@@ -105,28 +125,30 @@ class Project:
         by_input: dict[str, list[tuple[str, Lock]]] = {}
         for folder, lock in locks.items():
             by_input.setdefault(lock.input, []).append((folder, lock))
-        images = tuple(
-            next(
-                (
-                    image
-                    for folder, lock in by_input.get(input_checksum(spec), ())
-                    if (image := Image(spec, lock)).id == folder
-                ),
-                Image(spec),
-            )
-            for spec in matrix.specs
-        )
+
+        def with_its_lock(spec: Spec) -> Target:
+            for folder, lock in by_input.get(input_checksum(spec), ()):
+                if Target(spec, lock).id == folder:
+                    return Target(spec, lock)
+            return Target(spec)
+
+        images = tuple(map(with_its_lock, matrix.specs))
         refuse_shared_ids(images)
         return cls(matrix, images, locks)
 
     @property
-    def root(self) -> Path:
-        return self.matrix.path.parent / "dockerfiles"
+    def home(self) -> Path:
+        """The matrix file's folder."""
+        return self.matrix.path.parent
 
-    def folder(self, image: Image) -> Path:
+    @property
+    def root(self) -> Path:
+        return self.home / "dockerfiles"
+
+    def folder(self, image: Target) -> Path:
         return self.root / image.id
 
-    def matching(self, pattern: str) -> list[Image]:
+    def matching(self, pattern: str) -> list[Target]:
         """The images that an id, a tag, a glob, a `name` or a framework's name stands for."""
         pattern = pattern.lower()
         framework = framework_name(pattern)
@@ -138,22 +160,21 @@ class Project:
             or fnmatchcase(image.id, pattern)
         ]
 
-    def select(self, patterns: Sequence[str] | None) -> list[Image]:
+    def select(self, patterns: Sequence[str] | None) -> list[Target]:
         """What SELECT arguments name, in the matrix's order; none means all."""
         chosen: set[str] = set()
         for pattern in patterns or ():
             found = self.matching(pattern)
             if not found:
                 names = {name for image in self.images for name in (image.id, image.spec.framework)}
-                near = difflib.get_close_matches(pattern.lower(), names, n=1)
-                hint = f"Did you mean {near[0]}? " if near else ""
+                hint = suggestion(pattern, names)
                 raise InputError(f"No image in {self.matrix.path} matches {pattern!r}.", hint + "`list` shows the ids.")
             chosen.update(image.id for image in found)
         return [image for image in self.images if not patterns or image.id in chosen]
 
 
-def refuse_shared_ids(images: Sequence[Image]) -> None:
-    seen: dict[str, Image] = {}
+def refuse_shared_ids(images: Sequence[Target]) -> None:
+    seen: dict[str, Target] = {}
     for image in images:
         first = seen.setdefault(image.id, image)
         if first is not image:

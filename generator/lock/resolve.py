@@ -7,36 +7,39 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from generator import solver
-from generator.components import devel, recipe_for
-from generator.components.recipe import Choice
+from generator.components import frameworks
+from generator.components.component import Choice
+from generator.core.platform import NO_CUDA
 from generator.core.versions import series
-from generator.cuda import libraries as cuda_wheels
+from generator.cuda import libraries
 from generator.lock.conda import pin, resolve_conda
 from generator.lock.model import Base, CondaPackage, Lock, Wheel, input_checksum, stack_checksum
 from generator.lock.preferences import Preferences
 from generator.lock.unsatisfiable import Unsatisfiable
 from generator.lock.wheels import WheelResolver
-from generator.matrix.spec import NO_CUDA
+from generator.matrix.spec import Spec
+from generator.solver.query import Query
+from generator.solver.verdict import check
 
-# files/install-conda is written against this py-rattler. Both run on the base's own Python.
+# build/files/install-conda is written against this py-rattler. Both run on the base's own Python.
 _INSTALLERS = ("uv>=0.13", "py-rattler==0.30.*")
 _OLDEST_BASE_PYTHON = "3.10"
-#: Frameworks that people add through `packages`, and whose wheels do not say which CUDA they need.
-_GUESTS = {"onnxruntime-gpu": "onnxruntime", "tensorflow": "tensorflow"}
 
 
-def resolve(choice: Choice, preferences: Preferences, base: Base, matrix: str) -> Lock:
-    spec, recipe = choice.spec, recipe_for(choice.spec.framework)
+def resolve(spec: Spec, choice: Choice, preferences: Preferences, base: Base, matrix: str) -> Lock:
+    """Resolves one combination for one image. Raises Unsatisfiable."""
+    framework = spec.components[0]
     cuda = choice.cuda if choice.has_cuda else None
-    conda_limits = _conda_constraints(choice)
+    conda_limits = _conda_constraints(spec, choice)
     # The builder goes first, since a library's newest release may not have its headers or bindings yet.
     builder: tuple[CondaPackage, ...] = ()
-    if needed := recipe.builder(choice):
+    python = f"python {choice.python}.* *cpython*"
+    if tools := framework.contents(choice).builder:
+        needed = [python, *framework.conda(choice), *tools]
         earlier = preferences.builder(spec.arch)
         builder = resolve_conda(needed, spec.arch, cuda=cuda, constraints=conda_limits, preferred=earlier)
     conda = resolve_conda(
-        [f"python {choice.python}.* *cpython*", *recipe.conda(choice), *devel.conda(choice)],
+        [python, *(package for each in spec.components for package in each.conda(choice))],
         spec.arch,
         cuda=cuda,
         constraints=[*conda_limits, *map(pin, builder)],
@@ -45,15 +48,16 @@ def resolve(choice: Choice, preferences: Preferences, base: Base, matrix: str) -
     in_conda = {package.name: package.version for package in conda}
 
     resolver = WheelResolver(in_conda["python"], spec.arch, spec.indexes)
-    ours, limits = [*recipe.wheels(choice), *devel.wheels(choice), "pip"], _wheel_constraints(choice)
-    distribution = recipe.distribution(choice)
+    ours = [*(wheel for each in spec.components for wheel in each.wheels(choice)), "pip"]
+    limits = _wheel_constraints(spec, choice)
+    distribution = framework.distribution(choice)
     preferred = _toolkit_versions(cuda, spec.arch) | preferences.wheels(choice)
     preferred.pop(distribution or "", None)
     versions = resolver.versions([*ours, *spec.packages], limits, preferred)
     without_user = resolver.versions(ours, limits, versions) if spec.packages else versions
 
     version = versions[distribution] if distribution else choice.version
-    cudnn = _verified_cudnn(choice, version, versions, in_conda)
+    cudnn = _verified_cudnn(spec, choice, version, versions, in_conda)
     return Lock(
         input=input_checksum(spec),
         stack=stack_checksum(spec),
@@ -77,23 +81,25 @@ def _under(prefix: str) -> str:
     return f"=={prefix}" if "+" in prefix or not prefix.replace(".", "").isdigit() else f"=={prefix}.*"
 
 
-def _cudnn_specifier(choice: Choice) -> str:
-    return ",".join(filter(None, (choice.cudnn, choice.spec.cudnn and _under(choice.spec.cudnn))))
+def _cudnn_specifier(spec: Spec, choice: Choice) -> str:
+    return ",".join(filter(None, (choice.cudnn, spec.cudnn and _under(spec.cudnn))))
 
 
-def _wheel_constraints(choice: Choice) -> list[str]:
-    distribution = recipe_for(choice.spec.framework).distribution(choice)
+def _wheel_constraints(spec: Spec, choice: Choice) -> list[str]:
+    distribution = spec.components[0].distribution(choice)
     limits = [distribution + _under(choice.version)] if distribution and choice.version else []
     if choice.has_cuda:
-        limits += [cuda_wheels.wheel(part, choice.cuda) + _under(choice.cuda) for part in cuda_wheels.TOOLKIT_VERSIONED]
-        limits.append(cuda_wheels.wheel("cudnn", choice.cuda) + _cudnn_specifier(choice))
+        limits += [libraries.wheel(part, choice.cuda) + _under(choice.cuda) for part in libraries.parts("toolkit")]
+        limits.append(libraries.wheel("cudnn", choice.cuda) + _cudnn_specifier(spec, choice))
     return limits
 
 
-def _conda_constraints(choice: Choice) -> list[str]:
+def _conda_constraints(spec: Spec, choice: Choice) -> list[str]:
     if not choice.has_cuda:
         return []
-    cudnn = ",".join(part.removeprefix("==") if "*" in part else part for part in _cudnn_specifier(choice).split(","))
+    cudnn = ",".join(
+        part.removeprefix("==") if "*" in part else part for part in _cudnn_specifier(spec, choice).split(",")
+    )
     return [f"cuda-version {choice.cuda}.*", f"cudatoolkit {choice.cuda}.*", f"cudnn {cudnn or '*'}"]
 
 
@@ -103,7 +109,9 @@ def _toolkit_versions(cuda: str | None, arch: str) -> dict[str, str]:
     if cuda is None:
         return {}
     try:
-        return WheelResolver("3.12", arch).versions([f"cuda-toolkit[{','.join(cuda_wheels.MATHS)},cccl]=={cuda}.*"])
+        return WheelResolver("3.12", arch).versions(
+            [f"cuda-toolkit[{','.join(libraries.parts('maths'))},cccl]=={cuda}.*"]
+        )
     except Unsatisfiable:
         return {}
 
@@ -115,16 +123,15 @@ def _installers(arch: str) -> tuple[Wheel, ...]:
 
 
 def _verified_cudnn(
-    choice: Choice, version: str | None, wheels: Mapping[str, str], conda: Mapping[str, str]
+    spec: Spec, choice: Choice, version: str | None, wheels: Mapping[str, str], conda: Mapping[str, str]
 ) -> str | None:
     """The image's cuDNN, once it is clear that the packages hold one CUDA stack, and the right one."""
-    spec, recipe = choice.spec, recipe_for(choice.spec.framework)
-    _refuse_strangers(choice, wheels)
+    _refuse_conflicts(spec, choice, wheels)
     if not choice.has_cuda:
         return None
-    runtime = wheels.get(cuda_wheels.wheel("cuda-runtime", choice.cuda)) or conda.get("cudatoolkit")
+    runtime = wheels.get(libraries.wheel("cuda-runtime", choice.cuda)) or conda.get("cudatoolkit")
     runtime = runtime or conda.get("cuda-cudart")
-    bundled = None if runtime else recipe.bundled_cuda(choice, version or "")
+    bundled = None if runtime else spec.components[0].bundled_cuda(choice, version or "")
     found = runtime or bundled
     if found is None:
         raise Unsatisfiable(f"{spec.framework} {version} resolves to a CPU-only build on {spec.arch}.", "version")
@@ -132,7 +139,7 @@ def _verified_cudnn(
         raise Unsatisfiable(f"{spec.framework} {version} resolves to CUDA {series(found)}, not {choice.cuda}.", "cuda")
     if choice.cudnn is None:
         return None
-    cudnn = wheels.get(cuda_wheels.wheel("cudnn", choice.cuda)) or conda.get("cudnn")
+    cudnn = wheels.get(libraries.wheel("cudnn", choice.cuda)) or conda.get("cudnn")
     if cudnn is None and bundled:
         return next((s.version.removesuffix(".*") for s in SpecifierSet(choice.cudnn) if s.operator == "=="), None)
     if cudnn is None:
@@ -140,27 +147,28 @@ def _verified_cudnn(
     return cudnn
 
 
-def _refuse_strangers(choice: Choice, wheels: Mapping[str, str]) -> None:
-    spec = choice.spec
+def _refuse_conflicts(spec: Spec, choice: Choice, wheels: Mapping[str, str]) -> None:
+    """Refuses another CUDA, a package that overwrites the framework, and a second framework for another CUDA."""
     asked = {canonicalize_name(Requirement(package).name) for package in spec.packages}
-    parts = [name for name in wheels if cuda_wheels.part_of(name)]
-    foreign = [name for name in parts if choice.cuda == NO_CUDA or cuda_wheels.is_foreign(name, choice.cuda)]
+    parts = [name for name in wheels if libraries.of_wheel(name)]
+    foreign = [name for name in parts if choice.cuda == NO_CUDA or libraries.is_foreign(name, choice.cuda)]
     if foreign:
         raise Unsatisfiable(
             f"The packages bring a CUDA stack that `cuda: {choice.cuda}` does not ask for: {', '.join(foreign[:4])}.",
             "cuda",
             "Pin the package that needs it to a release for this CUDA, or change `cuda`.",
         )
-    for rival in recipe_for(spec.framework).rivals(choice.cuda):
-        if rival in wheels:
-            source = "is in `packages`" if rival in asked else "is needed by one of `packages`"
+    for conflict in spec.components[0].conflicts(choice):
+        if conflict in wheels:
+            source = "is in `packages`" if conflict in asked else "is needed by one of `packages`"
             raise Unsatisfiable(
-                f"{rival} {source}, and would overwrite the image's {spec.framework}.",
+                f"{conflict} {source}, and would overwrite the image's {spec.framework}.",
                 "nothing",
                 "Leave it out, or install what needs it with --no-deps: see the FROM recipe in docs/your-own-image.md.",
             )
-    for name, framework in _GUESTS.items():
-        if name in wheels and framework != spec.framework and choice.has_cuda:
-            for finding in solver.check(solver.Query(framework, wheels[name], choice.cuda, arch=spec.arch)):
+    for other in frameworks().values():
+        name = other.distribution(choice) if other.cuda_undeclared and choice.has_cuda else None
+        if name and name in wheels and other.name != spec.framework:
+            for finding in check(Query(other.name, wheels[name], choice.cuda, arch=spec.arch)):
                 if finding.severity == "error":
                     raise Unsatisfiable(f"{name} in `packages`: {finding.message}", "cuda", finding.remedy)

@@ -3,32 +3,36 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from generator import solver
-from generator.components import recipe_for
-from generator.components.recipe import Choice
+from generator.components.component import Choice
 from generator.core import progress
 from generator.core.errors import InputError
+from generator.core.platform import NO_CUDA
 from generator.core.versions import matches, numbers, series
 from generator.lock.model import Lock
 from generator.lock.preferences import Preferences
 from generator.lock.unsatisfiable import Unsatisfiable
-from generator.matrix.spec import NO_CUDA, Spec
+from generator.matrix.spec import Spec
+from generator.solver.options import Option, options
+from generator.solver.query import Query
+from generator.solver.verdict import check
 
 _MOST_TRIES = 24
 
-Resolve = Callable[[Choice, Preferences], Lock]
+Resolve = Callable[[Spec, Choice, Preferences], Lock]
 
 
-def lock_entry(specs: Sequence[Spec], preferences: Preferences, resolve: Resolve, *, held: Lock | None) -> list[Lock]:
+def lock_entry(
+    specs: Sequence[Spec], preferences: Preferences, resolve: Resolve, *, sibling: Lock | None
+) -> list[Lock]:
     """One lock for each of `specs`, which differ only in their architecture.
 
-    `held` is a lock of the same entry for another architecture, whose versions these must have."""
+    `sibling` is a lock of the same entry for another architecture, whose versions these must have."""
     choices = _choices(specs)
-    if held:
-        choices = [choice for choice in choices if _covers(choice, held)][:1]
+    if sibling:
+        choices = [choice for choice in choices if _covers(choice, sibling)][:1]
         if not choices:
             raise InputError(
-                f"{specs[0].origin}: {specs[0].arch} has no build of the versions that {held.arch} is locked to.",
+                f"{specs[0].origin}: {specs[0].arch} has no build of the versions that {sibling.arch} is locked to.",
                 "Run `lock --upgrade` on this entry to choose versions for both, or give each its own entry.",
             )
     elif preferences.own:
@@ -37,72 +41,73 @@ def lock_entry(specs: Sequence[Spec], preferences: Preferences, resolve: Resolve
     for choice in choices:
         if len(failures) < _MOST_TRIES and not any(_fails_alike(choice, *failure) for failure in failures):
             try:
-                locks = _resolve_all(choice, specs, preferences, resolve, held)
+                locks = _resolve_all(choice, specs, preferences, resolve, sibling)
             except Unsatisfiable as error:
                 failures.append((choice, error))
                 continue
             if failures:
-                progress.say(f"Passed over {_describe(failures[0][0])}: {failures[0][1].message}")
+                progress.say(f"Passed over {_describe(specs[0], failures[0][0])}: {failures[0][1].message}")
             return locks
     choice, first = failures[0]
     raise InputError(
-        f"{specs[0].origin}: {_describe(choice)} cannot be locked. {first.message}",
+        f"{specs[0].origin}: {_describe(specs[0], choice)} cannot be locked. {first.message}",
         first.remedy or _what_fits(specs[0]),
     )
 
 
 def _resolve_all(
-    choice: Choice, specs: Sequence[Spec], preferences: Preferences, resolve: Resolve, held: Lock | None
+    choice: Choice, specs: Sequence[Spec], preferences: Preferences, resolve: Resolve, sibling: Lock | None
 ) -> list[Lock]:
     locks = {}
     # arm64 leads, because its packages are released later: what it has, amd64 has too.
     for spec in sorted(specs, key=lambda spec: spec.arch != "arm64"):
-        attempt = replace(_like(held, choice) if held else choice, spec=spec)
+        attempt = replace(_like(sibling, choice) if sibling else choice, arch=spec.arch)
         try:
-            locks[spec] = resolve(attempt, preferences)
+            locks[spec] = resolve(spec, attempt, preferences)
         except Unsatisfiable as error:
-            if not held or error.blame != "interpreter":
+            if not sibling or error.blame != "interpreter":
                 raise
             # conda-forge lacks that patch release here, and a tag states only the series.
-            locks[spec] = resolve(replace(attempt, python=choice.python), preferences)
-        held = held or locks[spec]
+            locks[spec] = resolve(spec, replace(attempt, python=choice.python), preferences)
+        sibling = sibling or locks[spec]
         preferences = replace(preferences, own=(*preferences.own, locks[spec]))
     return [locks[spec] for spec in specs]
 
 
 def _choices(specs: Sequence[Spec]) -> list[Choice]:
     """What the tables allow for all of `specs`, newest first."""
-    first, *others = ([choice for fit in _fits(spec) for choice in _choices_in(fit, spec)] for spec in specs)
+    first, *others = (
+        [choice for option in _served_options(spec) for choice in _choices_in(option, spec)] for spec in specs
+    )
     keys = [{(choice.version, choice.cuda, choice.python) for choice in other} for other in others]
     common = [choice for choice in first if all((choice.version, choice.cuda, choice.python) in key for key in keys)]
     if not common:
         spec = specs[0]
-        vendor_only = any(not fit.default_index for fit in solver.fits(solver.Query.of(spec)))
+        vendor_only = any(not option.default_index for option in options(Query.of(spec)))
         where = "is served only by its vendor's own index: name that under `indexes`" if vendor_only else "has no build"
-        reasons = "".join(f" {finding.message}" for x in specs for finding in solver.check(solver.Query.of(x)))
+        reasons = "".join(f" {finding.message}" for x in specs for finding in check(Query.of(x)))
         arches = " and ".join(spec.arch for spec in specs)
         raise InputError(f"{spec.origin}: this {spec.framework} for {arches} {where}.{reasons}", _what_fits(spec))
     return common
 
 
-def _fits(spec: Spec) -> list[solver.Fit]:
-    recipe = recipe_for(spec.framework)
+def _served_options(spec: Spec) -> list[Option]:
     indexed = {name.lower() for index in spec.indexes for name in index.packages}
 
-    def is_served(fit: solver.Fit) -> bool:
-        sample = Choice(spec, fit.version, fit.cuda[0], fit.cudnn, fit.pythons[0])
-        return fit.default_index or recipe.distribution(sample) in indexed
+    def is_served(option: Option) -> bool:
+        sample = Choice(option.version, option.cuda[0], option.cudnn, option.pythons[0], spec.arch)
+        return option.default_index or spec.components[0].distribution(sample) in indexed
 
-    return [fit for fit in solver.fits(solver.Query.of(spec)) if fit.cuda and fit.pythons and is_served(fit)]
+    return [option for option in options(Query.of(spec)) if option.cuda and option.pythons and is_served(option)]
 
 
-def _choices_in(fit: solver.Fit, spec: Spec) -> list[Choice]:
-    version = _narrower(spec.version, fit.version)
-    releases = [cuda for cuda in fit.cuda if not spec.devel or numbers(cuda) >= (12,)]
+def _choices_in(option: Option, spec: Spec) -> list[Choice]:
+    version = _narrower(spec.version, option.version)
+    releases = [cuda for cuda in option.cuda if not spec.devel or numbers(cuda) >= (12,)]
     return [
-        Choice(spec, version, cuda, fit.cudnn, _narrower(spec.python, python) or python)
+        Choice(version, cuda, option.cudnn, _narrower(spec.python, python) or python, spec.arch)
         for cuda in releases
-        for python in fit.pythons
+        for python in option.pythons
     ]
 
 
@@ -133,17 +138,17 @@ def _fails_alike(choice: Choice, failed: Choice, error: Unsatisfiable) -> bool:
     }[error.blame]
 
 
-def _describe(choice: Choice) -> str:
-    name = " ".join(filter(None, (choice.spec.framework, choice.version)))
+def _describe(spec: Spec, choice: Choice) -> str:
+    name = " ".join(filter(None, (spec.framework, choice.version)))
     return f"{name} with CUDA {choice.cuda} and Python {choice.python}"
 
 
 def _what_fits(spec: Spec) -> str:
-    query = solver.Query(spec.framework, spec.version, NO_CUDA if spec.cuda == NO_CUDA else None, arch=spec.arch)
+    query = Query(spec.framework, spec.version, NO_CUDA if spec.cuda == NO_CUDA else None, arch=spec.arch)
     lines = [
-        f"  {spec.framework} {fit.version or ''}: CUDA {', '.join(fit.cuda)}"
-        + (f"; cuDNN {fit.cudnn}" if fit.cudnn else "")
-        + ("" if fit.default_index else " (from the vendor's index)")
-        for fit in solver.fits(query)[:8]
+        f"  {spec.framework} {option.version or ''}: CUDA {', '.join(option.cuda)}"
+        + (f"; cuDNN {option.cudnn}" if option.cudnn else "")
+        + ("" if option.default_index else " (from the vendor's index)")
+        for option in options(query)[:8]
     ]
     return "\n".join(["These fit:", *lines]) if lines else "`check` says which versions go together."

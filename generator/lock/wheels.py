@@ -7,27 +7,31 @@ import subprocess
 import tempfile
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import httpx
 from packaging.requirements import Requirement
-from packaging.tags import Tag
+from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from uv import find_uv_bin
 
 from generator.core.errors import MachineError
+from generator.core.platform import ARCHES
 from generator.core.retrying import TransientError, is_transient, with_retries
+from generator.core.versions import numbers
 from generator.lock import mirrors
-from generator.lock.access import refuse_denied
 from generator.lock.model import Wheel
 from generator.lock.unsatisfiable import Unsatisfiable
-from generator.matrix.spec import MACHINES, Index
+from generator.matrix.spec import Index, index_variable
 
 #: The oldest of the bases that are supported, Ubuntu 22.04.
 GLIBC = "2.35"
-_LEGACY_GLIBC = {"manylinux1": 5, "manylinux2010": 12, "manylinux2014": 17}
+_LEGACY_GLIBC = {5: "manylinux1", 12: "manylinux2010", 17: "manylinux2014"}
 _KEPT_UV_SETTINGS = ("UV_CACHE_DIR", "UV_HTTP_", "UV_OFFLINE", "UV_INSECURE_HOST")
 _FROM_RECIPE = "Only wheels can be locked. Build anything else on top: see the FROM recipe in docs/your-own-image.md."
 
@@ -55,10 +59,12 @@ class WheelResolver:
         # uv ties only direct requirements to an index. So a loose pass finds which of the indexes' packages are
         # needed at all, and each one that turns up is then asked for directly, from its index alone.
         resolved = pins(requirements, strict=not self.indexes)
-        tied = None
-        while self.indexes and (needed := (tied or set()) | (resolved.keys() & self._index_of().keys())) != tied:
-            tied = needed
+        tied: set[str] = set()
+        while self.indexes:
+            tied |= resolved.keys() & self._index_of().keys()
             resolved = pins([*requirements, *sorted(tied)], strict=True)
+            if resolved.keys() & self._index_of().keys() <= tied:
+                break
         return resolved
 
     def wheels(self, versions: Mapping[str, str]) -> tuple[Wheel, ...]:
@@ -71,7 +77,7 @@ class WheelResolver:
         def preference(file: dict[str, Any]) -> Any:
             name = file.get("name") or unquote(file.get("url", file.get("path", "")).rpartition("/")[2])
             _, _, build, tags = parse_wheel_filename(name)
-            return max(map(self._rank, tags)), build
+            return max(self._ranks.get(tag, -1) for tag in tags), build
 
         best = max(package["wheels"], key=preference)
         if "sha256" not in best.get("hashes", {}):
@@ -79,14 +85,16 @@ class WheelResolver:
         index = self._index_of().get(package["name"])
         return Wheel(package["name"], package["version"], best["hashes"]["sha256"], best.get("size", 0), index)
 
-    def _rank(self, tag: Tag) -> tuple[bool, int, int, int]:
-        ours = "cp" + "".join(self.python.split(".")[:2])
-        glibc = re.match(r"manylinux_2_(\d+)", tag.platform)
-        minor = int(glibc[1]) if glibc else _LEGACY_GLIBC.get(tag.platform.partition("_")[0], 0)
-        fits = tag.platform == "any" or tag.platform.endswith(MACHINES[self.arch])
-        usable = fits and tag.abi in ("none", "abi3", ours, ours + "m") and minor <= int(GLIBC[2:])
-        abi = 2 if tag.abi.startswith("cp") else int(tag.abi == "abi3")
-        return usable, abi, int(re.sub(r"\D", "", tag.interpreter) or 0), minor
+    @cached_property
+    def _ranks(self) -> dict[Tag, int]:
+        """The tags that the image's Python takes. The higher, the better."""
+        python = numbers(self.python)[:2]
+        glibcs = [(f"manylinux_2_{minor}", _LEGACY_GLIBC.get(minor)) for minor in range(numbers(GLIBC)[1], 4, -1)]
+        platforms = [f"{name}_{ARCHES[self.arch].uname}" for pair in (*glibcs, ("linux",)) for name in pair if name]
+        interpreter = f"cp{python[0]}{python[1]}"
+        abis = [interpreter if python >= (3, 8) else f"{interpreter}m"]
+        tags = [*cpython_tags(python, abis, platforms), *compatible_tags(python, interpreter, platforms)]
+        return {tag: rank for rank, tag in enumerate(reversed(tags))}
 
     def _index_of(self) -> dict[str, str]:
         return {canonicalize_name(name): index.name for index in self.indexes for name in index.packages}
@@ -105,7 +113,7 @@ class WheelResolver:
     def _compile(
         self, requirements: Sequence[str], files: Mapping[str, str], output: str, arguments: list[str], *, strict: bool
     ) -> str:
-        platform = f"{MACHINES[self.arch]}-manylinux_{GLIBC.replace('.', '_')}"
+        platform = f"{ARCHES[self.arch].uname}-manylinux_{GLIBC.replace('.', '_')}"
         command = [find_uv_bin(), "pip", "compile", "pyproject.toml", "--output-file", output, *arguments]
         command += ["--no-config", "--no-header", "--no-progress", "--color", "never", "--only-binary", ":all:"]
         command += ["--no-python-downloads", "--python-version", self.python, "--python-platform", platform]
@@ -122,7 +130,7 @@ class WheelResolver:
                     Path(folder, name).write_text(content)
                 result = subprocess.run(command, cwd=folder, env=_environment(folder), capture_output=True, text=True)
                 if result.returncode:
-                    refuse_denied(self.indexes)
+                    _refuse_denied(self.indexes)
                     raise _failure(result.stderr)
                 return Path(folder, output).read_text()
 
@@ -151,3 +159,17 @@ def _failure(stderr: str) -> Exception:
     if "no usable wheels" in text:
         return Unsatisfiable(text, "python", _FROM_RECIPE)
     return Unsatisfiable(text, "cuda" if "nvidia-" in text else "version")
+
+
+def _refuse_denied(indexes: tuple[Index, ...]) -> None:
+    """Asks the indexes whether they let us in. uv reports a refused login as a package that does not exist."""
+    for index in indexes:
+        login, variable = mirrors.login_for(index.url, indexes), index_variable(index.name)
+        with suppress(httpx.HTTPError), mirrors.http_client() as http:
+            status = http.get(f"{index.url.rstrip('/')}/{index.packages[0]}/", auth=login).status_code
+            # Some indexes answer 403 for any package that they do not have.
+            if status == 401 or (login and status == 403):
+                raise MachineError(
+                    f"The index {index.name} {'refused the login' if login else 'needs a login'}.",
+                    f"Put it in ~/.netrc, or in {variable}_USERNAME and {variable}_PASSWORD.",
+                )

@@ -3,128 +3,161 @@
 import os
 import posixpath
 import re
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
+from typing import Annotated
 
-from generator.matrix.mistakes import Mistake, Place, quoted
-from generator.matrix.nodes import Mapping, Node, Scalar, exact_text, is_null, items_of, text_of
-from generator.matrix.reading import Reading
-from generator.matrix.spec import Copy
+from pydantic import AfterValidator, BeforeValidator, PlainValidator, ValidationInfo
 
-WORKSPACE = "/workspace"
-SOURCE_KEYS = ("from", "source", "src")
-TARGET_KEYS = ("to", "target", "dest")
+from generator.core.errors import InputError
+from generator.core.text import nearest, quoted, suggestion
+from generator.matrix.mistakes import Mistake
+from generator.matrix.spec import WORKSPACE, Copy
+from generator.matrix.text import read_text
+from generator.matrix.values import Many, Node, context, located, read_with, unique
 
+_SOURCE_KEYS = ("from", "source", "src")
+_TARGET_KEYS = ("to", "target", "dest")
 # COPY expands variables, quotes and wildcards even in its JSON form.
 _SPECIAL = re.compile(r"""[$`"'\\*?\[\];|<>]|&&|^-""")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,254}")
 
 
-def read_copies(node: Node, reading: Reading) -> tuple[Copy, ...]:
-    groups = reading.mistakes.each(items_of(node), lambda item: _ends(item, reading))
-    ends = [end for group in groups for end in group]
-    return tuple(dict.fromkeys(reading.mistakes.each(ends, lambda end: _copy(*end, reading))))
+def project_path(text: str, folder: Path) -> str:
+    """The normal form of a path that exists in the matrix file's folder, also once links are followed."""
+    if "\\" in text:
+        raise InputError(f"The path {quoted(text)} holds a backslash. Write paths with forward slashes.")
+    name = posixpath.normpath(text)
+    rule = "Files must lie in the matrix file's folder, and be named relative to it."
+    if name.split("/")[0] in ("", "..", "~") or PureWindowsPath(name).drive:
+        raise InputError(f"The path {quoted(text)} is absolute or outside the folder.", rule)
+    real = Path(os.path.realpath(folder / name))
+    if not real.is_relative_to(os.path.realpath(folder)):
+        raise InputError(f"The path {quoted(text)} leads outside the folder through a link.", rule)
+    if not os.path.exists(real):
+        parent, neighbours = posixpath.dirname(name), []
+        with suppress(OSError):
+            neighbours = [posixpath.join(parent, each) for each in os.listdir(folder / parent)[:1000]]
+        hint = suggestion(name, filter(str.isprintable, neighbours))
+        raise InputError(f"There is no {quoted(text)} in the matrix file's folder.", hint)
+    if not (real.is_file() or real.is_dir()):
+        raise InputError(f"{quoted(text)} is neither a file nor a folder.")
+    return name
 
 
-def _ends(item: Node, reading: Reading) -> list[tuple[Node, Node | None]]:
-    """The sources and targets in one item, whichever way it is written."""
-    if not isinstance(item, Mapping):
-        source, colon, target = text_of(item, "`copy`").partition(":")
-        return [(Scalar(item.place, source), Scalar(item.place, target) if colon else None)]
-    if not _names_its_ends(item, reading):
-        return [(pair.key, pair.value) for pair in item.pairs]
-    pairs = reading.fields(item, "`copy`", SOURCE_KEYS + TARGET_KEYS)
-    sources = [pairs[key].value for key in SOURCE_KEYS if key in pairs]
-    targets = [pairs[key].value for key in TARGET_KEYS if key in pairs]
-    if len(sources) != 1 or len(targets) > 1:
-        raise Mistake(item.place, "An item of `copy` has one `from` and at most one `to`.")
-    return [(sources[0], targets[0] if targets else None)]
-
-
-def _names_its_ends(item: Mapping, reading: Reading) -> bool:
-    """Tells `{src: code, dest: /app}` from `{src: /app}`, which copies a folder that is called src."""
-    keys = {pair.key.text.lower(): pair for pair in item.pairs}
-    if keys.keys() & SOURCE_KEYS and keys.keys() & TARGET_KEYS:
-        return True
-    if len(keys) == 1 and isinstance(value := item.pairs[0].value, Scalar) and value.text.startswith("/"):
-        return False
-    words = [keys[key].key.text for key in SOURCE_KEYS + TARGET_KEYS if key in keys]
-    return not all(os.path.exists(reading.folder / word) for word in words)
-
-
-def _copy(source_node: Node, target_node: Node | None, reading: Reading) -> Copy:
-    source = _file(source_node, "`copy`", reading)
-    if target_node is None or is_null(target_node):
-        return Copy(source, posixpath.normpath(posixpath.join(WORKSPACE, source)))
-    target = _plain_path(text_of(target_node, "the target of `copy`"), target_node.place)
-    if ".." in target.split("/") or ":" in target or target.startswith("~"):
-        raise Mistake(target_node.place, f"The target {quoted(target)} holds .. or : or ~. Write its full path.")
-    is_folder = target.endswith("/") or posixpath.basename(target) == "." or target == WORKSPACE
-    if is_folder and (reading.folder / source).is_file():
-        target = posixpath.join(target, posixpath.basename(source))
-    return Copy(source, posixpath.normpath("/" + posixpath.join(WORKSPACE, target).lstrip("/")))
-
-
-def _file(node: Node, what: str, reading: Reading) -> str:
-    name = reading.path(_plain_path(text_of(node, what), node.place), node.place)
-    if name.split("/")[0] == "dockerfiles":
-        raise Mistake(node.place, f"{quoted(name)} is in dockerfiles/, which is generated. Keep your files beside it.")
-    return _plain_path(name, node.place)
-
-
-def _plain_path(text: str, place: Place) -> str:
+def _plain_path(text: str) -> str:
     if special := _SPECIAL.search(text):
-        raise Mistake(
-            place,
-            f"The path {quoted(text)} holds {special[0]!r}, which a Dockerfile or shell would interpret. "
+        raise InputError(
+            f"The path {quoted(text)} holds {special[0]!r}, which a Dockerfile or shell would interpret.",
             "Write the plain name with forward slashes, or copy the folder that holds it.",
         )
     return text
 
 
-def read_certificates(node: Node, reading: Reading) -> tuple[str, ...]:
-    return reading.each(node, lambda item: _certificate(item, reading))
+def _own_file(text: str, folder: Path) -> str:
+    name = project_path(_plain_path(text), folder)
+    if name.split("/")[0] == "dockerfiles":
+        raise InputError(f"{quoted(name)} is in dockerfiles/, which is generated. Keep your files beside it.")
+    return _plain_path(name)
 
 
-def _certificate(node: Node, reading: Reading) -> str:
+def _copy_ends(node: Node, info: ValidationInfo) -> list[tuple[Node, Node | None]]:
+    """The source and the target of each copy, whichever way it is written."""
+    ends: list[tuple[Node, Node | None]] = []
+    for item in node.listed():
+        with context(info).mistakes.gathered():
+            if item.pairs is None:
+                source, colon, target = item.word("`copy`").partition(":")
+                ends.append((Node(item.place, source), Node(item.place, target) if colon else None))
+            elif _names_its_ends(item.pairs, context(info).folder):
+                ends.append(_named_ends(item, item.pairs))
+            else:
+                ends += item.pairs
+    return ends
+
+
+def _names_its_ends(pairs: list[tuple[Node, Node]], folder: Path) -> bool:
+    """Tells `{src: code, dest: /app}` from `{src: /app}`, which copies a folder that is called src."""
+    keys = {str(key.text).lower(): str(key.text) for key, _ in pairs}
+    if keys.keys() & _SOURCE_KEYS and keys.keys() & _TARGET_KEYS:
+        return True
+    if len(keys) == 1 and (pairs[0][1].text or "").startswith("/"):
+        return False
+    return not all(os.path.exists(folder / keys[key]) for key in keys.keys() & (_SOURCE_KEYS + _TARGET_KEYS))
+
+
+def _named_ends(item: Node, pairs: list[tuple[Node, Node]]) -> tuple[Node, Node | None]:
+    sources, targets = list[Node](), list[Node]()
+    for key, value in pairs:
+        name = str(key.text).strip().lower()
+        if name not in _SOURCE_KEYS + _TARGET_KEYS:
+            raise Mistake(key.place, f"Unknown key {key} in `copy`. {nearest(name, _SOURCE_KEYS + _TARGET_KEYS)}")
+        (sources if name in _SOURCE_KEYS else targets).append(value)
+    if len(sources) != 1 or len(targets) > 1:
+        raise Mistake(item.place, "An item of `copy` has one `from` and at most one `to`.")
+    return sources[0], targets[0] if targets else None
+
+
+def _copy(ends: tuple[Node, Node | None], info: ValidationInfo) -> Copy:
+    folder, (source_node, target_node) = context(info).folder, ends
+    with located(source_node):
+        source = _own_file(source_node.word("`copy`"), folder)
+    if target_node is None or target_node.is_null:
+        return Copy(source, posixpath.normpath(posixpath.join(WORKSPACE, source)))
+    with located(target_node):
+        target = _plain_path(target_node.word("the target of `copy`"))
+    if ".." in target.split("/") or ":" in target or target.startswith("~"):
+        raise Mistake(target_node.place, f"The target {quoted(target)} holds .. or : or ~. Write its full path.")
+    is_folder = target.endswith("/") or posixpath.basename(target) == "." or target == WORKSPACE
+    if is_folder and (folder / source).is_file():
+        target = posixpath.join(target, posixpath.basename(source))
+    return Copy(source, posixpath.normpath("/" + posixpath.join(WORKSPACE, target).lstrip("/")))
+
+
+def _certificate(text: str, folder: Path) -> str:
     import ssl
 
-    name = _file(node, "`ca_certificates`", reading)
-    if name in reading.certificates:
-        return name
-    reading.certificates.add(name)
-    if "PRIVATE KEY" in reading.text(name, node.place):
-        raise Mistake(node.place, f"{quoted(name)} holds a private key. Give a file with the certificate alone.")
+    name = _own_file(text, folder)
+    if "PRIVATE KEY" in read_text(folder / name):
+        raise InputError(f"{quoted(name)} holds a private key. Give a file with the certificate alone.")
     try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(reading.folder / name)
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(folder / name)
     except ssl.SSLError as error:
-        raise Mistake(
-            node.place,
-            f"{quoted(name)} is not a PEM certificate. Convert a DER file with `openssl x509 -inform der`.",
-        ) from error
+        remedy = "Convert a DER file with `openssl x509 -inform der`."
+        raise InputError(f"{quoted(name)} is not a PEM certificate.", remedy) from error
     return name
 
 
-def read_env(node: Node, reading: Reading) -> tuple[tuple[str, str], ...]:
+def _env(node: Node, info: ValidationInfo) -> tuple[tuple[str, str], ...]:
     variables: dict[str, str] = {}
-
-    def assign(key: Node, value: Node) -> None:
-        name = text_of(key, "a name in `env`")
-        if not _VARIABLE.fullmatch(name):
-            raise Mistake(key.place, f"{quoted(name)} cannot name a variable: use letters, digits and underscores.")
-        if name in variables:
-            raise Mistake(key.place, f"`env` sets {name} twice. Keep one of them.")
-        if is_null(value):
-            raise Mistake(key.place, f'{name} in `env` has no value. Quote a value that is empty or holds a comma: "".')
-        variables[name] = exact_text(value, name)
-        if "$" in variables[name] and re.search(rf"\$\{{?{name}\b", variables[name]):
-            raise Mistake(key.place, f"Values in `env` are literal: ${name} would not be expanded. Write all of it.")
-
-    for item in items_of(node):
-        if isinstance(item, Mapping):
-            reading.mistakes.each(item.pairs, lambda pair: assign(pair.key, pair.value))
-            continue
-        with reading.mistakes.gathered():
-            name, equals, value = exact_text(item, "`env`").partition("=")
-            if not equals:
-                raise Mistake(item.place, f"{quoted(name)} in `env` has no value. Write NAME: value or NAME=value.")
-            assign(Scalar(item.place, name), Scalar(item.place, value, unquoted=False))
+    for item in node.listed():
+        for key, value in [_assignment(item)] if item.pairs is None else item.pairs:
+            with context(info).mistakes.gathered():
+                name = key.word("a name in `env`")
+                if not _VARIABLE.fullmatch(name):
+                    raise Mistake(key.place, f"{key} cannot name a variable: use letters, digits and underscores.")
+                if name in variables:
+                    raise Mistake(key.place, f"`env` sets {name} twice. Keep one of them.")
+                if value.is_null:
+                    remedy = 'Write NAME: value, and quote a value that is empty or holds a comma: "".'
+                    raise Mistake(key.place, f"{name} in `env` has no value. {remedy}")
+                variables[name] = value.exact(name)
+                if re.search(rf"\$\{{?{name}\b", variables[name]):
+                    raise Mistake(key.place, f"Values in `env` are literal: ${name} would not be expanded.")
     return tuple(variables.items())
+
+
+def _assignment(item: Node) -> tuple[Node, Node]:
+    """NAME=value as a pair. With no `=`, the value is null."""
+    name, equals, value = (item.text or "").partition("=")
+    return Node(item.place, name), Node(item.place, value, unquoted=not equals)
+
+
+_Spellings = str | dict[str, str | bool | None]
+Copies = Annotated[
+    tuple[Annotated[Copy, PlainValidator(_copy, json_schema_input_type=_Spellings)], ...],
+    BeforeValidator(_copy_ends),
+    AfterValidator(unique),
+]
+Certificates = Many[Annotated[str, read_with(_certificate, in_folder=True)]]
+Env = Annotated[tuple[tuple[str, str], ...], PlainValidator(_env, json_schema_input_type=tuple[_Spellings, ...])]

@@ -5,14 +5,16 @@ appear twice and cannot say how large the aliases make a file.
 """
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import yaml
 from yaml.reader import Reader
 
+from generator.core.text import nearest, quoted
 from generator.matrix import limits
-from generator.matrix.mistakes import Mistake, Mistakes, Place, nearest, quoted
-from generator.matrix.nodes import Mapping, Node, Pair, Scalar, Sequence, describe, is_null, items_of
+from generator.matrix.mistakes import Mistake, Mistakes, Place
+from generator.matrix.values import Node
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _PLAIN_TAG = re.compile(r"!|tag:yaml\.org,2002:(?:str|int|float|bool|null|seq|map|merge)")
@@ -40,12 +42,9 @@ def parse(text: str, file: str, mistakes: Mistakes) -> Node | None:
     for number, content in enumerate(lines, 1):
         if _TAB_INDENT.match(content):
             mistakes.add(Place(file, number), "This line is indented with a tab. YAML allows only spaces.")
-    # Where the intended width of a tab can be guessed, the file's other mistakes are found in the same run.
-    for width in (2, 4, 8):
-        try:
-            return _Builder(file, mistakes).build(text.expandtabs(width))
-        except yaml.MarkedYAMLError:
-            continue
+    # Where a tab stands for two spaces, the file's other mistakes are found in the same run.
+    with suppress(yaml.MarkedYAMLError):
+        return _Builder(file, mistakes).build(text.expandtabs(2))
     mistakes.refuse()
     return None
 
@@ -95,7 +94,7 @@ class _Builder:
             elif isinstance(event, yaml.CollectionEndEvent):
                 done = self.open.pop()
                 is_list = isinstance(event, yaml.SequenceEndEvent)
-                node = Sequence(done.place, done.children) if is_list else self._mapping(done)
+                node = Node(done.place, items=done.children) if is_list else self._mapping(done)
                 self._add(node, done.start.anchor, self.values - done.values_before, done.height)
         return self.documents[0] if self.documents else None
 
@@ -107,7 +106,7 @@ class _Builder:
             size = 1 + len(event.value) // 100
             self._count(place, size, 0)
             text = event.value.rstrip("\n") if event.style in ("|", ">") else event.value
-            self._add(Scalar(place, text, unquoted=not event.style), event.anchor, size, 0)
+            self._add(Node(place, text, unquoted=not event.style), event.anchor, size, 0)
         elif isinstance(event, yaml.CollectionStartEvent):
             self._count(place, 1, 1)
             self.open.append(_Open(event, place, self.values - 1, []))
@@ -135,31 +134,31 @@ class _Builder:
             parent = self.open[-1]
             parent.children.append(node)
             parent.height = max(parent.height, height + 1)
-        elif not is_null(node):
+        elif not node.is_null:
             if self.documents:
                 self.mistakes.add(node.place, "A second YAML document starts here. Put all entries under one `images`.")
             self.documents.append(node)
 
-    def _mapping(self, done: _Open) -> Mapping:
-        pairs: dict[str, Pair] = {}
-        merged: list[Node] = []
+    def _mapping(self, done: _Open) -> Node:
+        pairs: dict[str | None, tuple[Node, Node]] = {}
+        sources: list[Node] = []
         for key, value in zip(done.children[::2], done.children[1::2], strict=True):
-            if not isinstance(key, Scalar):
-                self.mistakes.add(key.place, f"Expected a key, found {describe(key)}. Quote a value that holds braces.")
+            if key.text is None:
+                self.mistakes.add(key.place, f"Expected a key, found {key}. Quote a value that holds braces.")
             elif key.text == "<<" and key.unquoted:
-                merged += items_of(value)
+                sources += value.listed()
             elif key.text in pairs:
-                self.mistakes.add(key.place, duplicate(key, pairs[key.text].key))
+                self.mistakes.add(key.place, duplicate(key, pairs[key.text][0]))
             else:
-                pairs[key.text] = Pair(key, value)
-        for source in merged:
-            if isinstance(source, Mapping):
-                for pair in source.pairs:
-                    pairs.setdefault(pair.key.text, Pair(pair.key, pair.value, merged=True))
-            else:
-                self.mistakes.add(done.place, f"`<<` merges a mapping, not {describe(source)}.")
-        return Mapping(done.place, list(pairs.values()))
+                pairs[key.text] = key, value
+        own = set(pairs)
+        for source in sources:
+            if source.pairs is None:
+                self.mistakes.add(done.place, f"`<<` merges a mapping, not {source}.")
+            for pair in source.pairs or ():
+                pairs.setdefault(pair[0].text, pair)
+        return Node(done.place, pairs=list(pairs.values()), merged=set(map(str, pairs.keys() - own)))
 
 
-def duplicate(key: Scalar, first: Scalar) -> str:
-    return f"Duplicate key {quoted(key.text)}: line {first.place.line} has it too. Keep one of them."
+def duplicate(key: Node, first: Node) -> str:
+    return f"Duplicate key {key}: line {first.place.line} has it too. Keep one of them."

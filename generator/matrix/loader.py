@@ -1,25 +1,20 @@
 """A matrix file to a Matrix, or to one error that lists all of its mistakes."""
 
+import math
 import os
 from pathlib import Path
-from typing import Any
 
 from generator.core.errors import InputError
 from generator.core.progress import say
-from generator.matrix import keys, limits
+from generator.matrix import limits
 from generator.matrix.document import parse
-from generator.matrix.exclude import apply_rules
-from generator.matrix.expand import Entry, expand
-from generator.matrix.mistakes import Mistake, Place, nearest, quoted
-from generator.matrix.nodes import Mapping, Node, is_null, items_of, text_of
-from generator.matrix.reading import Reading
+from generator.matrix.expand import AXES, expand, matches_of, values_of
+from generator.matrix.mistakes import Mistake, Mistakes, Place
+from generator.matrix.model import File
+from generator.matrix.section import Reading
 from generator.matrix.spec import Matrix, Spec
 from generator.matrix.text import read_text
-from generator.matrix.words import read_repository
-
-SCHEMA = 1
-#: Top-level keys that start so are ignored: a place for anchors, as in Compose and GitLab CI files.
-ANCHOR_PREFIXES = ("x-", ".")
+from generator.oci.reference import Repository
 
 
 def load_matrix(path: Path) -> Matrix:
@@ -29,107 +24,50 @@ def load_matrix(path: Path) -> Matrix:
         other = path.with_suffix(".yml")
         remedy = f"Did you mean `-f {other}`?" if os.path.exists(other) else "`init` writes one; `-f` names another."
         raise InputError(f"There is no matrix file {path}.", remedy)
-    return _Loader(path).load()
-
-
-class _Loader:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.reading = Reading(path.parent)
-        self.mistakes = self.reading.mistakes
-        #: By key and node, so that an alias costs nothing more.
-        self.read: dict[tuple[keys.Reader, Node], Any] = {}
-
-    def load(self) -> Matrix:
-        repository, specs, rules = None, [], []
-        with self.mistakes.gathered():
-            top = self._top(parse(read_text(self.path), str(self.path), self.mistakes))
-            if "schema" in top:
-                with self.mistakes.gathered():
-                    _check_schema(top["schema"])
-            if "repository" in top:
-                with self.mistakes.gathered():
-                    repository = read_repository(top["repository"])
-            if "exclude" in top:
-                with self.mistakes.gathered():
-                    rules = self.mistakes.each(items_of(top["exclude"], limits.IMAGES), self._rule)
-            specs = self._specs(top)
-        self.mistakes.refuse()
-        kept, idle = apply_rules(specs, rules)
-        for rule in idle:
-            say(f"warning: {rule.place}: This `exclude` rule matches no image. Rules see values as typed.")
-        if not kept:
-            raise InputError(f"{rules[0].place}: `exclude` removes every image.", "Narrow its rules.")
-        return Matrix(self.path, repository, tuple(kept))
-
-    def _top(self, root: Node | None) -> dict[str, Node]:
+    reading = Reading(path.parent)
+    with reading.mistakes.gathered():
+        root = parse(read_text(path), str(path), reading.mistakes)
         if root is None:
-            raise Mistake(Place(str(self.path), 1), "The file is empty. It needs `images`, a list of entries.")
-        if isinstance(root, Mapping):
-            pairs = [pair for pair in root.pairs if not pair.key.text.lower().startswith(ANCHOR_PREFIXES)]
-            root = Mapping(root.place, pairs)
-        fields = self.reading.fields(root, "the file", keys.TOP)
-        top = {key: pair.value for key, pair in fields.items() if not is_null(pair.value)}
-        if not ("images" in top and items_of(top["images"], limits.VALUES)) and not _misspelt(root, "images", keys.TOP):
-            place = fields["images"].key.place if "images" in fields else root.place
-            self.mistakes.add(place, "The file has no images. Under `images`, list entries: `- framework: pytorch`.")
-        return top
-
-    def _specs(self, top: dict[str, Node]) -> list[Spec]:
-        defaults: dict[str, Any] = {}
-        if "defaults" in top:
-            with self.mistakes.gathered():
-                defaults = self._entry(top["defaults"], "`defaults`", keys.ENTRY, {}).values
-        specs: list[Spec] = []
-        total = 0
-        for node in items_of(top["images"], limits.VALUES) if "images" in top else ():
-            with self.mistakes.gathered():
-                entry = self._entry(node, "an entry", keys.ENTRY, defaults)
-                total += entry.size
-                if "framework" not in entry.values:
-                    if not _misspelt(node, "framework", tuple(keys.ENTRY)):
-                        raise Mistake(node.place, "This entry has no `framework`.")
-                elif total <= limits.IMAGES:
-                    specs += expand(entry, self.mistakes)
-            if total > limits.IMAGES:
-                raise Mistake(node.place, f"This entry takes the matrix over the limit of {limits.IMAGES:,} images.")
-        return specs
-
-    def _rule(self, node: Node) -> Entry:
-        if isinstance(node, Mapping) and all(is_null(pair.value) for pair in node.pairs):
-            raise Mistake(node.place, "This `exclude` rule is empty, and would remove every image.")
-        rule = self._entry(node, "an `exclude` rule", keys.EXCLUDE, {})
-        # `cudnn: null` must narrow the rule, to the images that leave it out.
-        return Entry(rule.place, dict.fromkeys(rule.own, (None,)) | rule.values, rule.own)
-
-    def _entry(self, node: Node, what: str, readers: dict[str, keys.Reader], defaults: dict[str, Any]) -> Entry:
-        values = dict(defaults)
-        fields = self.reading.fields(node, what, readers)
-        for key, pair in fields.items():
-            if is_null(pair.value):
-                values.pop(key, None)
-                continue
-            known = readers[key], pair.value
-            if known not in self.read:
-                self.read[known] = ()
-                with self.mistakes.gathered():
-                    self.read[known] = readers[key](pair.value, self.reading)
-            values[key] = self.read[known]
-        return Entry(node.place, values, {key: pair.key.place for key, pair in fields.items() if not pair.merged})
+            raise Mistake(Place(str(path), 1), "The file is empty. It needs `images`, a list of entries.")
+        file = File.model_validate(root, context=reading)
+        specs = _specs(file, reading.mistakes)
+    reading.mistakes.refuse()
+    _warn_unless_publishable(file)
+    matches = matches_of(specs, file.exclude)
+    for rule, matched in zip(file.exclude, matches, strict=True):
+        if not matched:
+            say(f"warning: {rule.typed.place}: This `exclude` rule matches no image. Rules see values as typed.")
+    excluded = set[int]().union(*matches)
+    if len(excluded) == len(specs):
+        raise InputError(f"{file.exclude[0].typed.place}: `exclude` removes every image.", "Narrow its rules.")
+    return Matrix(path, file.repository or None, tuple(spec for at, spec in enumerate(specs) if at not in excluded))
 
 
-def _misspelt(node: Node, key: str, valid: tuple[str, ...]) -> bool:
-    """Whether an unknown key was reported as a typo of `key`, which makes its absence no second mistake."""
-    typed = (pair.key.text.lower() for pair in node.pairs) if isinstance(node, Mapping) else ()
-    return any(text not in valid and nearest(text, valid) == nearest(key, valid) for text in typed)
+def _specs(file: File, mistakes: Mistakes) -> list[Spec]:
+    if file.lacks("images"):
+        place = file.typed.own.get("images", file.typed.place)
+        mistakes.add(place, "The file has no images. Under `images`, list entries: `- framework: pytorch`.")
+    for rule in file.exclude:
+        if not rule.given() and not rule.typed.faulty:
+            mistakes.add(rule.typed.place, "This `exclude` rule is empty, and would remove every image.")
+    specs: list[Spec] = []
+    total = 0
+    for entry in file.images:
+        values = values_of(entry, file.defaults or None)
+        total += math.prod(len(values[key]) for key in AXES if key in values)
+        if total > limits.IMAGES:
+            raise Mistake(entry.typed.place, f"This entry takes the matrix over the limit of {limits.IMAGES:,} images.")
+        if "framework" in values:
+            specs += expand(entry, values, mistakes)
+        elif entry.lacks("framework"):
+            mistakes.add(entry.typed.place, "This entry has no `framework`.")
+    return specs
 
 
-def _check_schema(node: Node) -> None:
-    text = text_of(node, "`schema`")
-    major = text.removesuffix(".0")
-    if major == str(SCHEMA):
-        return
-    if major.isascii() and major.isdigit() and float(major) > SCHEMA:
-        message = f"`schema` is {quoted(text)}, newer than this release, which reads schema {SCHEMA}. Upgrade the tool."
-        raise Mistake(node.place, message)
-    raise Mistake(node.place, f"{quoted(text)} is not a `schema`. Did you mean {SCHEMA}?")
+def _warn_unless_publishable(file: File) -> None:
+    """A `repository` with no host stops only publishing, so the rest of the file still works."""
+    try:
+        if file.repository:
+            Repository.parse(file.repository)
+    except InputError as error:
+        say(f"warning: {file.typed.own.get('repository', file.typed.place)}: {error.message} {error.remedy}")

@@ -1,19 +1,13 @@
 """What is wrong with a file, gathered so that the user sees all of it at once."""
 
-import difflib
-import re
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
+
+from pydantic import ValidationError
 
 from generator.core.errors import InputError
 from generator.matrix import limits
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-_URL_SECRETS = re.compile(r"(?<=://)\S*(?=@)|(?<=\?)\w+=\S+")
 
 
 class Place(NamedTuple):
@@ -24,8 +18,8 @@ class Place(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
-class Mistake(Exception):
-    """Raised by whatever reads one value; the rest of the file is still read."""
+class Mistake(ValueError):
+    """Raised by whatever reads one value. pydantic carries it out, and the rest of the file is still read."""
 
     def __init__(self, place: Place, text: str) -> None:
         super().__init__(text)
@@ -42,45 +36,22 @@ class Mistakes:
         self._found[place, text] = None
         self._met += 1
         if len(self._found) >= limits.MISTAKES or self._met >= 10 * limits.MISTAKES:
-            raise self._error("Reading stopped here; there may be more.")
+            self.refuse("Reading stopped here; there may be more.")
 
     @contextmanager
     def gathered(self) -> Iterator[None]:
+        """Notes the mistakes that the block raises, and goes on after it."""
         try:
             yield
         except Mistake as mistake:
             self.add(mistake.place, str(mistake))
+        except ValidationError as error:
+            for cause in (each["ctx"]["error"] for each in error.errors()):
+                self.add(cause.place, str(cause))
 
-    def each(self, items: Iterable[T], read: Callable[[T], R]) -> list[R]:
-        """What `read` makes of every item in which it finds no mistake."""
-        results = []
-        for item in items:
-            try:
-                results.append(read(item))
-            except Mistake as mistake:
-                self.add(mistake.place, str(mistake))
-        return results
-
-    def refuse(self) -> None:
-        if self._found:
-            raise self._error()
-
-    def _error(self, remedy: str = "") -> InputError:
+    def refuse(self, remedy: str = "") -> None:
+        """Raises one InputError with every mistake, if there is any."""
         lines = [f"{place}: {text}" for place, text in sorted(self._found, key=lambda found: found[0])]
         heading = [f"{len(lines)} mistakes:"] if len(lines) > 1 else []
-        return InputError("\n  ".join(heading + lines), remedy)
-
-
-def quoted(text: str) -> str:
-    """The user's text for a message: short, on one line, and with no password that a URL in it held."""
-    text = _URL_SECRETS.sub("***", text[: limits.VALUE_CHARACTERS])
-    return repr(text if len(text) <= 80 else text[:77] + "...")
-
-
-def nearest(text: str, valid: Iterable[str], synonyms: Mapping[str, str] | None = None) -> str:
-    """A sentence that names the valid value which `text` is closest to, or else all of them."""
-    meanings = {name: name for name in valid}
-    listed = ", ".join(meanings)
-    meanings |= synonyms or {}
-    near = difflib.get_close_matches(unicodedata.normalize("NFKC", text[:80]).lower(), meanings, n=1)
-    return f"Did you mean {meanings[near[0]]}?" if near else f"Use one of: {listed}."
+        if lines:
+            raise InputError("\n  ".join(heading + lines), remedy)

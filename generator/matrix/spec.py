@@ -4,13 +4,10 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-FRAMEWORKS = ("pytorch", "tensorflow", "jax", "onnxruntime", "cupy", "mxnet", "caffe", "exla", "cuda")
-ARCHES = ("amd64", "arm64")
-#: As `uname -m` and as conda name them.
-MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
-CONDA_SUBDIRS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
-#: The value of `cuda` for an image with no GPU support.
-NO_CUDA = "none"
+from generator.components import components
+from generator.components.component import Component
+
+WORKSPACE = "/workspace"
 
 
 @dataclass(frozen=True)
@@ -35,6 +32,10 @@ class Copy:
     target: str
 
 
+#: Marks a field that cannot change what `lock` resolves. Every other field is part of the lock's checksum.
+_AFTER_LOCK = {"after_lock": True}
+
+
 @dataclass(frozen=True)
 class Spec:
     """One image. A version is a prefix or exact, as typed; None leaves the choice to `lock`."""
@@ -46,21 +47,27 @@ class Spec:
     python: str | None = None
     arch: str = "amd64"
     gpus: tuple[str, ...] = ()
-    cpu: str | None = None
+    cpu: str | None = field(default=None, metadata=_AFTER_LOCK)
     #: Requirements, from `packages` and from the `requirements` files.
     packages: tuple[str, ...] = ()
-    apt: tuple[str, ...] = ()
-    copy: tuple[Copy, ...] = ()
-    env: tuple[tuple[str, str], ...] = ()
+    apt: tuple[str, ...] = field(default=(), metadata=_AFTER_LOCK)
+    copy: tuple[Copy, ...] = field(default=(), metadata=_AFTER_LOCK)
+    env: tuple[tuple[str, str], ...] = field(default=(), metadata=_AFTER_LOCK)
     base: str | None = None
     indexes: tuple[Index, ...] = ()
     #: PEM files under the matrix file's folder.
-    ca_certificates: tuple[str, ...] = ()
+    ca_certificates: tuple[str, ...] = field(default=(), metadata=_AFTER_LOCK)
     devel: bool = False
-    ssh: bool = False
+    ssh: bool = field(default=False, metadata=_AFTER_LOCK)
     name: str | None = None
     #: `file:line` of the entry, for messages.
-    origin: str = field(default="", compare=False)
+    origin: str = field(default="", compare=False, metadata=_AFTER_LOCK)
+
+    @property
+    def components(self) -> list[Component]:
+        """The framework, then the add-ons that are turned on."""
+        addons = (each for each in components().values() if each.addon and getattr(self, each.name))
+        return [components()[self.framework], *addons]
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,12 @@
 """Text files as editors and shells save them, and the text that a value may hold."""
 
-import codecs
+import json
 import unicodedata
 from pathlib import Path
 
 from generator.core.errors import InputError
 from generator.matrix import limits
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 #: Invisible, but part of ordinary Persian and Indic words, and of emoji.
 _JOINERS = "\u200c\u200d"
 
@@ -29,17 +23,8 @@ def read_text(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if len(data) > limits.FILE_BYTES:
         raise InputError(f"{path} is larger than the limit of {limits.FILE_BYTES // 2**20} MiB.")
-    text = data.decode(_encoding(data), errors="replace").lstrip("\ufeff")
+    text = data.decode(json.detect_encoding(data), errors="replace").lstrip("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if data[1:2] == b"\0":
-        return "utf-16-le"
-    return "utf-16-be" if data[:1] == b"\0" else "utf-8"
 
 
 def fault_in(text: str) -> str | None:

@@ -7,14 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-import httpx
-
 from generator.core.errors import MachineError
 from generator.oci.reference import DIGEST
 
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 INDEX = "application/vnd.oci.image.index.v1+json"
 CONFIG = "application/vnd.oci.image.config.v1+json"
+CONFIGS = (CONFIG, "application/vnd.docker.container.image.v1+json")
 EMPTY = "application/vnd.oci.empty.v1+json"
 #: Followed by `gzip` or `zstd`.
 LAYER = "application/vnd.oci.image.layer.v1.tar+"
@@ -45,11 +44,12 @@ def canonical(document: object) -> bytes:
 
 
 @contextmanager
-def reading(what: str) -> Iterator[None]:
-    """Wraps the picking apart of a document that a server sent."""
+def reading(what: str, *faults: type[Exception]) -> Iterator[None]:
+    """Turns a fault in picking apart a server's document, such as a missing member, into Damaged."""
+    caught: tuple[type[Exception], ...] = (ValueError, KeyError, TypeError, AttributeError, RecursionError, *faults)
     try:
         yield
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, httpx.InvalidURL) as error:
+    except caught as error:
         raise Damaged(f"{what} is malformed ({type(error).__name__}: {str(error)[:200]}).") from error
 
 
@@ -133,6 +133,15 @@ class Manifest:
     @property
     def ours(self) -> bool:
         return self.annotations.get(FORMAT) == FORMAT_VERSION
+
+    def digest_for(self, arch: str) -> str | None:
+        """The digest of an index's Linux image for `arch`, or else its own if it is no index."""
+        for child in self.children:
+            platform = child.extra.get("platform") or {}
+            baseline = platform.get("variant") in (None, "v1", "v8")
+            if baseline and (platform.get("os"), platform.get("architecture")) == ("linux", arch):
+                return child.digest
+        return None if self.children else self.digest
 
     def descriptor(self, **extra: object) -> Descriptor:
         return Descriptor(self.media_type, self.digest, len(self.raw), extra)

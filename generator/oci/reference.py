@@ -1,13 +1,13 @@
-"""Repositories and references, read as Docker reads them."""
+"""The one grammar of image names, for the engine, registries and images.yaml alike."""
 
 import re
 from dataclasses import dataclass
 
 from generator.core.errors import InputError
+from generator.core.text import quoted
 
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
-
 _HOST = re.compile(r"(?:[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?|\[[0-9a-f:]+\])(?::(\d{1,5}))?", re.ASCII)
 _PART = re.compile(r"[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*")
 _EXAMPLE = "Write it as HOST[:PORT]/NAME, such as localhost:5000/gpu or ghcr.io/OWNER/gpu-images."
@@ -15,8 +15,76 @@ _DOCKER_HUB = "docker.io"
 
 
 @dataclass(frozen=True)
+class Reference:
+    """[HOST/]NAME[:TAG][@DIGEST], with no part filled in that was not typed."""
+
+    #: With its port, if it has one. Empty where the name has none, which the engine reads as Docker Hub.
+    host: str
+    name: str
+    tag: str | None = None
+    digest: str | None = None
+
+    def __str__(self) -> str:
+        name = f"{self.host}/{self.name}" if self.host else self.name
+        return name + (f":{self.tag}" if self.tag else "") + (f"@{self.digest}" if self.digest else "")
+
+    @property
+    def target(self) -> str:
+        """What a registry is asked for: the digest, or else the tag. Empty with neither."""
+        return self.digest or self.tag or ""
+
+    @property
+    def repository(self) -> "Repository":
+        """The host is required: a slip must not send images to Docker Hub."""
+        if not self.host:
+            raise InputError(f"{self.name!r} is not a repository: it needs a registry's host and a name.", _EXAMPLE)
+        official = self.host == _DOCKER_HUB and "/" not in self.name
+        return Repository(self.host, f"library/{self.name}" if official else self.name)
+
+    def as_pulled(self) -> "Reference":
+        """With the registry and the tag that Docker assumes: `debian` is docker.io/debian:latest."""
+        return Reference(self.host or _DOCKER_HUB, self.name, self.tag or "latest", self.digest)
+
+    @classmethod
+    def parse(cls, text: str, *, any_case: bool = False) -> "Reference":
+        """Reads a name as Docker does. With `any_case`, capitals before the tag count as small letters."""
+        path, at, digest = text.partition("@")
+        if at and not digest.startswith("sha"):  # Not quoted, since it may hold a password.
+            raise InputError("An image's name holds no credentials.", f"{_EXAMPLE} Use `docker login`.")
+        host, slash, rest = path.partition("/")
+        if not slash or not ("." in host or ":" in host or host.lower() == "localhost"):
+            host, rest = "", path
+        name, colon, tag = rest.partition(":")
+        host, name = host.lower(), name.lower() if any_case else name
+        address = _HOST.fullmatch(host)
+        if "://" in text:
+            problem = "it starts with a URL scheme"
+        elif host and (not address or not 0 < int(address[1] or 443) < 65536 or ".." in host):
+            problem = "its host or port is not valid"
+        elif name != name.lower():
+            problem = "its name must be in lower case"
+        elif len(f"{host}/{name}") > 255 or not all(map(_PART.fullmatch, name.split("/"))):
+            problem = "its name may hold letters and digits joined by . _ - and /, within 255 characters"
+        elif (colon and not TAG.fullmatch(tag)) or (at and not DIGEST.fullmatch(digest)):
+            problem = "it has no valid tag or digest, which is sha256: and all 64 digits"
+        else:
+            return cls(host, name, tag or None, digest or None)
+        raise InputError(f"{quoted(text)} is not an image's name: {problem}.", _EXAMPLE)
+
+    @classmethod
+    def published(cls, text: str) -> "Reference":
+        """REPOSITORY:TAG or REPOSITORY@DIGEST, in a named registry. Given both, the digest counts."""
+        reference = cls.parse(text)
+        repository = reference.repository
+        if not reference.target:
+            raise InputError(f"{text!r} has no valid tag or digest.", "Write REPOSITORY:TAG or REPOSITORY@DIGEST.")
+        return cls(repository.host, repository.name, None if reference.digest else reference.tag, reference.digest)
+
+
+@dataclass(frozen=True)
 class Repository:
-    #: With its port, if it has one.
+    """A place in a named registry."""
+
     host: str
     name: str
 
@@ -29,52 +97,12 @@ class Repository:
 
     @classmethod
     def parse(cls, text: str) -> "Repository":
-        """The host is required: a slip must not send images to Docker Hub."""
-        if "@" in text:  # Not quoted, since it may hold a password.
-            raise InputError("A repository holds no credentials and no digest.", f"{_EXAMPLE} Use `docker login`.")
-        host, _, name = text.partition("/")
-        host = host.lower()
-        address = _HOST.fullmatch(host)
-        if "://" in text:
-            problem = "it starts with a URL scheme"
-        elif not name or not ("." in host or ":" in host or host == "localhost"):
-            problem = "it needs a registry's host and a name"
-        elif not address or not 0 < int(address[1] or 443) < 65536 or ".." in host:
-            problem = "its host or port is not valid"
-        elif ":" in name:
-            problem = "it has a tag"
-        elif name != name.lower():
-            problem = "its name must be in lower case"
-        elif len(text) > 255 or not all(map(_PART.fullmatch, name.split("/"))):
-            problem = "its name may hold letters and digits joined by . _ - and /, within 255 characters"
-        else:
-            return cls(host, f"library/{name}" if host == _DOCKER_HUB and "/" not in name else name)
-        raise InputError(f"{text!r} is not a repository: {problem}.", _EXAMPLE)
+        reference = Reference.parse(text)
+        if reference.host and reference.target:
+            raise InputError(f"{text!r} is not a repository: it has a tag or a digest.", _EXAMPLE)
+        return reference.repository
 
 
-@dataclass(frozen=True)
-class Reference:
-    repository: Repository
-    #: A tag or a digest.
-    target: str
-
-    def __str__(self) -> str:
-        return f"{self.repository}{'@' if self.by_digest else ':'}{self.target}"
-
-    @property
-    def by_digest(self) -> bool:
-        return ":" in self.target
-
-    @classmethod
-    def parse(cls, text: str) -> "Reference":
-        """REPOSITORY:TAG or REPOSITORY@DIGEST. Given both, the digest counts."""
-        host, _, path = text.partition("/")
-        path, at, digest = path.partition("@")
-        name, _, tag = path.partition(":")
-        repository = Repository.parse(text if "://" in text else f"{host}/{name}".removesuffix("/"))
-        if not (DIGEST.fullmatch(digest) if at else TAG.fullmatch(tag)):
-            raise InputError(
-                f"{text!r} has no valid tag or digest.",
-                "Write REPOSITORY:TAG, or REPOSITORY@sha256: and all 64 digits.",
-            )
-        return cls(repository, digest or tag)
+def names_an_image(text: str) -> bool:
+    """Whether an argument is meant as a reference, and not as a selection from the matrix."""
+    return bool(set(text) & set(":/@"))

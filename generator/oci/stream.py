@@ -1,6 +1,7 @@
 """Forward-only reading, in bounded memory."""
 
 import gzip
+import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import IO, cast
@@ -30,6 +31,10 @@ class Stream:
             part, self._held = self._held[:size], self._held[size:]
             size -= len(part)
             yield part
+
+    def rest(self) -> Iterator[memoryview]:
+        """All that is left, uncopied."""
+        return self.take(sys.maxsize)
 
     def read(self, size: int) -> bytes:
         return b"".join(self.take(size))

@@ -8,10 +8,9 @@ from functools import reduce
 
 from generator.core.errors import InputError, MachineError
 from generator.distribution import referrers
-from generator.distribution.client import Client
+from generator.distribution.client import Client, StoredImage
 from generator.oci import manifest as oci
 from generator.oci.manifest import Manifest
-from generator.publish.stored import StoredImage
 from generator.verify.evidence import Evidence
 
 EVIDENCE = "application/vnd.gpu-images.evidence.v1+json"
@@ -41,7 +40,7 @@ def manifests_of(client: Client, digest: str) -> list[Manifest]:
 
 
 def read(client: Client, image: StoredImage, manifests: Sequence[Manifest] | None = None) -> Attached:
-    """Of `manifests`, or else of all."""
+    """Reads and merges an image's evidence: that among `manifests`, or else all that is attached."""
     manifests = manifests_of(client, image.digest) if manifests is None else manifests
     records, unreadable = [], []
     for manifest in manifests:
@@ -54,7 +53,7 @@ def read(client: Client, image: StoredImage, manifests: Sequence[Manifest] | Non
 
 
 def merged(records: Iterable[Evidence | None]) -> Evidence | None:
-    """The same in whatever order they come. Of two from the same instant, a failure wins."""
+    """Merges evidence, with the same result in any order. Of two from the same instant, a failure wins."""
 
     def age(record: Evidence) -> list[tuple[str, bool]]:
         return sorted(((level.at, level.status == "failed") for level in record.levels.values()), reverse=True)

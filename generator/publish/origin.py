@@ -9,11 +9,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from generator.distribution.client import Client
+from generator.distribution.client import Client, StoredImage
 from generator.oci import manifest as oci
 from generator.oci.manifest import Manifest
 from generator.publish import attachments
-from generator.publish.stored import StoredImage
 
 MATRIX = "gpu-images.matrix"
 REVISION = "org.opencontainers.image.revision"

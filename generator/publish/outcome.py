@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from generator.core.findings import Finding, by_severity
+from generator.distribution.client import StoredImage
 from generator.oci.reference import Repository
 from generator.publish import gate
-from generator.publish.stored import StoredImage, has_cuda
-from generator.verify.evidence import LEVELS, Evidence, without_convolution
+from generator.verify.evidence import Evidence, statuses_of, without_convolution
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class Row:
     def of(
         cls, repository: Repository, image: StoredImage, evidence: Evidence | None, tags: tuple[str, ...] = ()
     ) -> "Row":
-        return cls(image.id, f"{repository}@{image.digest}", has_cuda(image.labels), evidence, tags)
+        return cls(image.id, f"{repository}@{image.digest}", image.has_cuda, evidence, tags)
 
     @property
     def levels(self) -> Mapping[str, str]:
-        return self.evidence.statuses if self.evidence else dict.fromkeys(LEVELS, "not-run")
+        return statuses_of(self.evidence)
 
     @property
     def without_convolution(self) -> list[str]:

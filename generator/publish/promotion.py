@@ -7,16 +7,17 @@ from functools import partial
 from generator.core import labels, progress
 from generator.core.errors import InputError
 from generator.core.findings import Finding, has_error
-from generator.distribution.client import Client, side_by_side
+from generator.core.parallel import parallel_map
+from generator.distribution.client import Client, StoredImage
+from generator.hardware.cpus import promised_cpu
 from generator.oci.reference import Reference
 from generator.publish import attachments, gate, origin, tagging, tags
 from generator.publish.aliases import update_aliases
 from generator.publish.attachments import Attached
 from generator.publish.outcome import Outcome, Row
 from generator.publish.signing import Signer
-from generator.publish.stored import StoredImage, has_cuda, read_if_intact, read_image
+from generator.publish.stored import read_if_intact, read_image
 from generator.verify import evidence
-from generator.verify.levels import promised_cpu
 from generator.verify.promise import broken_cpus
 
 
@@ -29,9 +30,9 @@ class Policy:
 
 def staged_references(texts: Sequence[str]) -> list[Reference]:
     """Digests in one repository."""
-    references = list(dict.fromkeys(map(Reference.parse, texts)))
+    references = list(dict.fromkeys(map(Reference.published, texts)))
     for reference in references:
-        if not reference.by_digest:
+        if not reference.digest:
             raise InputError(
                 f"{reference} is a tag, which can move.", "Give the REPOSITORY@DIGEST that `stage` printed."
             )
@@ -85,8 +86,8 @@ def promote(client: Client, digests: Sequence[str], policy: Policy) -> Outcome:
 def examine(client: Client, image: StoredImage, attached: Attached, *, allow_untested_gpu: bool) -> list[Finding]:
     """Whether the image is whole in the registry, and its attached evidence passes."""
     reference = f"{client.repository}@{image.digest}"
-    layers = image.manifest.layers
-    present = side_by_side(client.has_blob, layers)
+    layers = image.blobs
+    present = parallel_map(client.has_blob, layers)
     lacks = [f"its layer {layer.digest}" for layer, there in zip(layers, present, strict=True) if not there]
     lacks += [] if attached.has_sbom else ["its SBOM"]
     details = {"image": reference}
@@ -99,9 +100,7 @@ def examine(client: Client, image: StoredImage, attached: Attached, *, allow_unt
 
 def _judge(reference: str, image: StoredImage, attached: Attached, *, allow_untested_gpu: bool) -> list[Finding]:
     details = {"image": reference}
-    findings = gate.judge(
-        reference, attached.evidence, cuda=has_cuda(image.labels), allow_untested_gpu=allow_untested_gpu
-    )
+    findings = gate.judge(reference, attached.evidence, cuda=image.has_cuda, allow_untested_gpu=allow_untested_gpu)
     # Merged from two machines, a later pass on one CPU can stand beside a failure on another.
     if attached.evidence and attached.evidence.statuses["old-cpu"] == "passed":
         promised = promised_cpu(image.arch, image.labels.get(labels.CPU))

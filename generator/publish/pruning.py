@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from generator.core import labels, progress
+from generator.core.parallel import parallel_map
 from generator.distribution import github, referrers
-from generator.distribution.client import Client, side_by_side
+from generator.distribution.client import Client, StoredImage
 from generator.oci import manifest as oci
 from generator.oci.manifest import Manifest
 from generator.oci.reference import Repository
 from generator.publish import attachments, origin, restaging, tags
 from generator.publish.signing import is_our_signature, signature_tag
-from generator.publish.stored import StoredImage, read_image
+from generator.publish.stored import read_image
 
 #: For how long a staged image may wait for its test and promotion.
 STAGING_GRACE = timedelta(days=7)
@@ -30,15 +31,15 @@ class Deletion:
 
 
 def plan(client: Client, keep: int, now: datetime | None = None) -> list[Deletion]:
-    """In an order in which every tag stays on a whole image, wherever the deleting stops."""
+    """What may be deleted, in an order in which every tag stays on a whole image, wherever the deleting stops."""
     names = client.tags()
-    tagged = {name: one for name, one in zip(names, side_by_side(client.manifest, names), strict=True) if one}
+    tagged = {name: one for name, one in zip(names, parallel_map(client.manifest, names), strict=True) if one}
     builds = {one.digest: one for name, one in tagged.items() if _is_build(name, one)}
     subjects = {subject for name in tagged if (subject := referrers.subject_of(name))}
     promoted = {child.digest for index in builds.values() for child in index.children}
     digests = sorted(promoted | subjects)
-    images = {one.digest: one for one in side_by_side(lambda digest: read_image(client, digest), digests) if one}
-    attached = dict(zip(images, side_by_side(lambda one: attachments.manifests_of(client, one), images), strict=True))
+    images = {one.digest: one for one in parallel_map(lambda digest: read_image(client, digest), digests) if one}
+    attached = dict(zip(images, parallel_map(lambda one: attachments.manifests_of(client, one), images), strict=True))
     staged_at = {digest: _staged_at(manifests) for digest, manifests in attached.items()}
     series = {digest: _series(image, attached[digest]) for digest, image in images.items()}
 
@@ -55,14 +56,14 @@ def plan(client: Client, keep: int, now: datetime | None = None) -> list[Deletio
     deletions = []
     for name, index in tagged.items():
         if _is_build(name, index) and index.digest not in kept:
-            deletions += [Deletion(index.digest, "index", name), *_belongings(client, index.digest, name)]
+            deletions += [Deletion(index.digest, "index", name), *_attached_to(client, index.digest, name)]
     for digest, image in images.items():
         if digest not in kept:
-            deletions += [Deletion(digest, "image", image.id), *_belongings(client, digest, image.id)]
+            deletions += [Deletion(digest, "image", image.id), *_attached_to(client, digest, image.id)]
     # What an interrupted run left of something that it had already deleted.
     for digest in sorted(subjects - images.keys() - builds.keys()):
         if client.resolve(digest) is None:
-            deletions += _belongings(client, digest, digest)
+            deletions += _attached_to(client, digest, digest)
     return list({one.digest: one for one in deletions if one.digest not in kept}.values())
 
 
@@ -109,7 +110,7 @@ def _reachable(client: Client, roots: Iterable[Manifest]) -> set[str]:
     return found
 
 
-def _belongings(client: Client, digest: str, name: str) -> Iterator[Deletion]:
+def _attached_to(client: Client, digest: str, name: str) -> Iterator[Deletion]:
     """Our attachments and signatures. What others attached stays, and so does the list that names it."""
     ours = {manifest.digest for manifest in attachments.manifests_of(client, digest)}
     for signed in (digest, *sorted(ours)):

@@ -1,18 +1,35 @@
 """A CycloneDX bill of materials, from an image's lock and its dpkg database."""
 
+import tarfile
 from collections.abc import Iterator
+from contextlib import suppress
 from email.parser import HeaderParser
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote, urlencode
 
-from generator import __version__
-from generator.components import recipe_for
+from generator.components import frameworks
+from generator.core.release import __version__
 from generator.lock.model import Lock
 
+_DPKG_STATUS, _OS_RELEASE = "var/lib/dpkg/status", "usr/lib/os-release"
 
-def make_sbom(image_id: str, digest: str, lock: Lock, dpkg_status: str, os_release: str) -> dict[str, Any]:
-    """Of the installers and the builder stage, only what reaches the image is listed."""
-    components = {one["purl"]: one for one in (*_locked(lock), *_system(dpkg_status, os_release))}
+
+def system_files(layer: IO[bytes]) -> dict[str, str]:
+    """The files in a layer's tar that tell of the system's packages."""
+    found = {}
+    with suppress(tarfile.ReadError), tarfile.open(fileobj=layer, mode="r:") as archive:
+        for member in archive:
+            name = member.name.removeprefix("./").lstrip("/")
+            if name in (_DPKG_STATUS, _OS_RELEASE) and member.isfile() and (file := archive.extractfile(member)):
+                found[name] = file.read().decode(errors="replace")
+    return found
+
+
+def make_sbom(image_id: str, digest: str, lock: Lock, files: dict[str, str]) -> dict[str, Any]:
+    """Lists the lock's packages that reach the image, and those that its topmost `system_files` name."""
+    components = {
+        one["purl"]: one for one in (*_locked(lock), *_system(files.get(_DPKG_STATUS, ""), files.get(_OS_RELEASE, "")))
+    }
     return {
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
@@ -33,11 +50,9 @@ def _locked(lock: Lock) -> Iterator[dict[str, Any]]:
         yield _component("pypi", wheel.name, wheel.version, {}, wheel.sha256)
     if lock.builder and lock.version:  # The framework itself is compiled from source.
         yield _component("generic", lock.framework, lock.version, {})
-    copied = [package for package in lock.builder if package.name in recipe_for(lock.framework).from_builder]
+    copied = [package for package in lock.builder if package.name in frameworks()[lock.framework].cuda.from_builder]
     for package in (*lock.conda, *copied):
-        subdir, _, file = package.file.partition("/")
-        build = file.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]
-        qualifiers = {"build": build, "channel": "conda-forge", "subdir": subdir}
+        qualifiers = {"build": package.build, "channel": "conda-forge", "subdir": package.file.partition("/")[0]}
         yield _component("conda", package.name, package.version, qualifiers, package.sha256)
 
 

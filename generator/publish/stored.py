@@ -1,78 +1,50 @@
-"""One image in a registry: its manifest and its config."""
+"""Reads the images and releases that this tool published."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from generator.core import labels, progress
-from generator.distribution.client import Client
-from generator.matrix.spec import NO_CUDA
+from generator.core.parallel import parallel_map
+from generator.distribution.client import Client, StoredImage
 from generator.oci import manifest as oci
-from generator.oci.manifest import Descriptor, Manifest
-from generator.verify.evidence import evidence_key
-
-
-@dataclass(frozen=True)
-class StoredImage:
-    manifest: Manifest
-    arch: str
-    labels: Mapping[str, str]
-    created: str
-    #: The blob of each layer, by diff id.
-    layers: Mapping[str, Descriptor]
-    #: What evidence for this image must be keyed by.
-    key: str
-
-    @property
-    def digest(self) -> str:
-        return self.manifest.digest
-
-    @property
-    def tag(self) -> str:
-        return self.labels[labels.TAG]
-
-    @property
-    def id(self) -> str:
-        return f"{self.tag}-{self.arch}"
-
-    @property
-    def size(self) -> int:
-        return sum(layer.size for layer in self.layers.values())
-
-    @property
-    def compression(self) -> str:
-        return self.manifest.layers[0].media_type.removeprefix(oci.LAYER)
-
-
-def has_cuda(image_labels: Mapping[str, str]) -> bool:
-    return image_labels.get(labels.CUDA, NO_CUDA) != NO_CUDA
+from generator.oci.manifest import Manifest
+from generator.publish import tags
 
 
 def read_image(client: Client, target: str) -> StoredImage | None:
-    """None unless the tag or digest is an image that this tool published."""
+    """The image under a tag or digest; None unless this tool published it."""
     manifest = client.manifest(target)
-    if not (manifest and manifest.ours and manifest.layers and manifest.config):
-        return None
-    if manifest.config.media_type != oci.CONFIG:
-        return None
-    with oci.reading(f"The config of {target} in {client.repository}"):
-        config = json.loads(client.blob(manifest.config))
-        diff_ids = config["rootfs"]["diff_ids"]
-        image = StoredImage(
-            manifest=manifest,
-            arch=str(config["architecture"]),
-            labels=oci.strings(config["config"].get("Labels")),
-            created=str(config.get("created", "")),
-            layers=dict(zip(diff_ids, manifest.layers, strict=True)),
-            key=evidence_key(diff_ids, config["config"]),
-        )
-    return image if labels.TAG in image.labels else None
+    image = client.image(manifest) if manifest and manifest.ours else None
+    return image if image and labels.TAG in image.labels else None
 
 
 def read_if_intact(client: Client, target: str) -> StoredImage | None:
-    """For a survey of the repository, which one damaged image must not stop."""
+    """Like `read_image`, for a survey of the repository, which one damaged image must not stop."""
     try:
         return read_image(client, target)
     except oci.Damaged as error:
         progress.say(f"Passing over {target}: {error.message}")
         return None
+
+
+@dataclass(frozen=True)
+class Release:
+    """An index, and those of its images that can be read."""
+
+    index: Manifest
+    images: Sequence[StoredImage]
+
+    @classmethod
+    def of(cls, client: Client, index: Manifest) -> "Release":
+        return cls(index, [image for child in index.children if (image := read_if_intact(client, child.digest))])
+
+
+def read_releases(client: Client, starts: tuple[str, ...] = ("",)) -> list[Release]:
+    """What each full tag that starts so points to, by tag. No layer is read."""
+
+    def read(tag: str) -> Release | None:
+        index = client.manifest(tag)
+        return Release.of(client, index) if index and index.ours and index.annotations.get(labels.TAG) == tag else None
+
+    wanted = [tag for tag in tags.full_tags(client.tags()) if tag.startswith(starts)]
+    return [release for release in parallel_map(read, wanted) if release and release.images]

@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Sequence
 
 from generator.core import labels
 from generator.core.errors import MachineError
-from generator.distribution.client import Client
-from generator.matrix.spec import ARCHES
+from generator.core.platform import ARCHES
+from generator.distribution.client import Client, StoredImage
 from generator.oci.manifest import Manifest
 from generator.publish import origin, tags
-from generator.publish.stored import StoredImage, read_image
+from generator.publish.stored import read_image
 
 ROUNDS = 20
 

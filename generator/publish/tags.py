@@ -1,15 +1,15 @@
 """What the tags are called, and which release each alias stands for."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from generator.core import labels
 from generator.core.errors import InputError
+from generator.core.platform import ARCHES
 from generator.core.versions import numbers, series
-from generator.matrix.spec import ARCHES
+from generator.oci.image import Image
 from generator.oci.reference import TAG
-from generator.publish.stored import has_cuda
 
 _PINNED = re.compile(r"(.+)-(\d{8})-([0-9a-f]{12})")
 
@@ -51,21 +51,21 @@ def _prefix(digest: str) -> str:
     return digest.removeprefix("sha256:")[:12]
 
 
-def aliases(image_labels: Mapping[str, str]) -> list[str]:
+def aliases(image: Image) -> list[str]:
     """The aliases that an image is a candidate for."""
-    name, version = image_labels.get(labels.NAME), image_labels.get(labels.VERSION)
+    name, version = image.labels.get(labels.NAME), image.labels.get(labels.VERSION)
     if not name:
         return []
     found = [name, f"{name}-{series(version)}"] if version else [name]
-    if has_cuda(image_labels):
-        cuda = "cuda" + image_labels[labels.CUDA].partition(".")[0]
+    if image.has_cuda:
+        cuda = "cuda" + image.labels[labels.CUDA].partition(".")[0]
         found.append(cuda if name == "cuda" else f"{name}-{cuda}")
     else:
         found.append(f"{name}-cpu")
     return [alias for alias in found if TAG.fullmatch(alias)]
 
 
-def rank(image_labels: Mapping[str, str]) -> tuple[object, ...]:
+def rank(image: Image) -> tuple[object, ...]:
     """An alias goes to the candidate with the highest."""
     versions = (labels.VERSION, labels.CUDA, labels.CUDNN, labels.PYTHON)
-    return has_cuda(image_labels), *(numbers(image_labels.get(key, "")) for key in versions), image_labels[labels.TAG]
+    return image.has_cuda, *(numbers(image.labels.get(key, "")) for key in versions), image.labels[labels.TAG]

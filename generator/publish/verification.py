@@ -2,13 +2,13 @@
 
 from generator.core.errors import InputError
 from generator.core.findings import Finding
-from generator.distribution.client import Client
+from generator.distribution.client import Client, StoredImage
 from generator.oci.reference import Reference
 from generator.publish import attachments
 from generator.publish.outcome import Outcome, Row
 from generator.publish.promotion import examine
 from generator.publish.signing import Trust
-from generator.publish.stored import StoredImage, read_image
+from generator.publish.stored import read_image
 
 
 def verify(reference: Reference, trust: Trust | None) -> Outcome:

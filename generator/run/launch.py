@@ -10,8 +10,8 @@ from pathlib import Path
 
 from generator.engine import EngineFacts
 from generator.engine.containers import CDI_DEVICE
+from generator.matrix.spec import WORKSPACE
 
-WORKSPACE = "/workspace"
 _DEFAULT_ADDRESS = "unix:///var/run/docker.sock"
 _LEAST_SHM_GIB = 8
 _GPU_FLAGS = {None: [], "gpus": ["--gpus", "all"], "cdi": ["--device", CDI_DEVICE]}
@@ -50,8 +50,8 @@ def plan(
         *_GPU_FLAGS[gpu],
         *("--shm-size", f"{shm}g"),
         *(("--network", "host") if engine and not engine.has_bridge else ()),
-        *_identity(folder, rootless="name=rootless" in (info.get("SecurityOptions") or ())),
-        *_mount(folder, remote=bool(engine and is_remote(engine.address))),
+        *_identity(folder, rootless=bool(engine and engine.rootless)),
+        *_mount(folder, remote=bool(engine and not engine.on_unix_socket)),
         *("-w", WORKSPACE),
         *options,
     ]
@@ -59,10 +59,6 @@ def plan(
     named = engine and engine.on_unix_socket and engine.address != _DEFAULT_ADDRESS
     env = {"DOCKER_HOST": engine.address} if engine and named else {}
     return Launch(image, ("docker", "run", *flags, image, *command), env)
-
-
-def is_remote(address: str) -> bool:
-    return not address.startswith(("unix://", "npipe://"))
 
 
 def _identity(folder: Path, *, rootless: bool) -> list[str]:

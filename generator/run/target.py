@@ -1,82 +1,60 @@
 """Which image `run` starts."""
 
-import re
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
+from generator.catalog.from_matrix import matrix_offers
+from generator.catalog.pick import rank
 from generator.core import labels
 from generator.core.errors import InputError
-from generator.core.findings import has_error
+from generator.core.platform import NO_CUDA
 from generator.core.progress import say
-from generator.core.versions import numbers
-from generator.engine import Engine, ImageInfo, images
+from generator.engine import Engine, images
 from generator.hardware.host import read_host
-from generator.lock.checking import check_images
-from generator.lock.project import LOCAL_REPOSITORY, Image, Project
-from generator.matrix.spec import NO_CUDA
-from generator.solver import Machine
-
-_REFERENCE = re.compile(r"[A-Za-z0-9][\w.:/@-]*", re.ASCII)
+from generator.hardware.machine import Machine
+from generator.lock.project import LOCAL_REPOSITORY, Project, Target
+from generator.oci.reference import Reference, names_an_image
 
 
-@dataclass(frozen=True)
-class Target:
-    reference: str
-    #: False only where the image is known to be for the CPU alone.
-    uses_gpu: bool
-    #: Whether it is one of ours that the engine lacks, and that no registry could supply.
-    unbuilt: bool
+def find_image(matrix: Path, select: str | None, engine: Engine | None, *, must_exist: bool) -> tuple[str, bool]:
+    """The reference to run, and whether it can use a GPU. Only an image that is known to be for the CPU cannot."""
+    if select and names_an_image(select):
+        reference, uses_gpu = str(Reference.parse(select)), "-cpu-py" not in select
+    else:
+        try:
+            project = Project.load(matrix)
+            target = _choose(project, project.select([select] if select else None), engine)
+            reference, uses_gpu = target.reference, target.cuda != NO_CUDA
+        except InputError:
+            # A bare name is never pulled: a slip of the finger would run a stranger's image.
+            if not (select and engine and images.local(engine, select)):
+                raise
+            reference, uses_gpu = select, True
+    found = images.local(engine, reference) if engine else None
+    if must_exist and not found and reference.startswith(f"{LOCAL_REPOSITORY}:"):
+        raise InputError(f"{reference} is not built.", f"Run `build {reference.partition(':')[2]}` first.")
+    return reference, found.has_cuda if found and labels.CUDA in found.labels else uses_gpu
 
 
-def find_target(matrix: Path, select: str | None, engine: Engine | None) -> Target:
-    def local(reference: str) -> ImageInfo | None:
-        return images.inspect(engine, reference) if engine else None
-
-    is_reference = bool(select and _REFERENCE.fullmatch(select))
-    if select and is_reference and set(select) & set(":/@"):
-        return _target(select, local(select), "-cpu-py" not in select)
-    try:
-        candidates = Project.load(matrix).select([select] if select else None)
-    except InputError:
-        # A bare name is never pulled: a slip of the finger would run a stranger's image.
-        if select and is_reference and (found := local(select)):
-            return _target(select, found, True)
-        raise
-    image = _choose(candidates, engine, lambda image: bool(local(image.reference)))
-    return _target(image.reference, local(image.reference), image.cuda != NO_CUDA)
-
-
-def _target(reference: str, found: ImageInfo | None, uses_gpu: bool) -> Target:
-    if found and labels.CUDA in found.labels:
-        uses_gpu = found.labels[labels.CUDA] != NO_CUDA
-    return Target(reference, uses_gpu, not found and reference.startswith(f"{LOCAL_REPOSITORY}:"))
-
-
-def _choose(candidates: list[Image], engine: Engine | None, is_built: Callable[[Image], bool]) -> Image:
-    """Of several images the one that suits this host; between frameworks, only the user can choose."""
+def _choose(project: Project, candidates: list[Target], engine: Engine | None) -> Target:
+    """Of several images the one that `pick` would name for this host; between frameworks, only the user can choose."""
     if len(candidates) == 1:
         return candidates[0]
-    if not candidates:
-        raise InputError("The matrix has no image.", "Add an entry to it, or name an image reference.")
-    host = read_host()
-    gpus = tuple("{}.{}".format(*gpu.capability) for gpu in host.driver.gpus if gpu.capability)
-
-    def serves_host(image: Image) -> bool:
-        if image.cuda == NO_CUDA or not gpus:
-            return image.cuda == NO_CUDA and not gpus
-        with suppress(InputError):
-            return not has_error(check_images([image], Machine(gpus, host.driver.version))[image])
-        return False
-
-    arch = engine.facts.arch if engine else host.cpu.arch
+    machine = Machine.detected(read_host())
+    machine = replace(machine, arch=engine.facts.arch) if engine else machine
+    offers, _ = matrix_offers(replace(project, images=tuple(candidates)), machine.gpus)
+    fitting = [offer.id for offer, verdict in rank(offers, machine, None) if verdict.obstacle is None]
     suited = candidates
-    for wanted in (lambda image: image.spec.arch == arch, is_built, serves_host):
+    for wanted in (
+        lambda target: target.spec.arch == machine.arch,
+        lambda target: engine and images.local(engine, target.reference),
+        lambda target: target.id in fitting,
+    ):
         suited = list(filter(wanted, suited)) or suited
-    if len({image.name for image in suited}) > 1:
-        ids = "".join(f"\n  {image.id}" for image in suited)
+    if len({target.name for target in suited}) > 1:
+        ids = "".join(f"\n  {target.id}" for target in suited)
         raise InputError(f"Several images could be meant:{ids}", "Name one of them, or its framework.")
-    newest = max(suited, key=lambda image: [numbers(part or "") for part in (image.version, image.cuda, image.python)])
-    say(f"Chose {newest.id} of {len(candidates)} images.")
-    return newest
+    best_first = [*fitting, *(offer.id for offer in offers), *(target.id for target in suited)]
+    best = min(suited, key=lambda target: best_first.index(target.id))
+    say(f"Chose {best.id} of {len(candidates)} images.")
+    return best

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
-from generator.core.tables import covers, expand, table
+from generator.components import frameworks
+from generator.core.platform import ARCHES, NO_CUDA
+from generator.core.tables import covers, expand
 from generator.core.versions import numbers, overlap
 from generator.cuda.code import targets
 from generator.cuda.releases import Toolkit
-from generator.hardware.gpus import parse_gpu
-from generator.matrix.spec import ARCHES, NO_CUDA
+from generator.hardware.gpus import Gpu
 
 #: Which other cuDNN a build takes: a `newer` minor; the same, though its wheel is `pinned`; any minor, of which it
 #: `warns`; or `any` later release.
@@ -24,7 +25,7 @@ class Build:
     version: str | None
     #: Spans of releases, or `none`. None, here and below, where the tables set no limit.
     cuda: str | None = None
-    arch: tuple[str, ...] = ARCHES
+    arch: tuple[str, ...] = tuple(ARCHES)
     pythons: tuple[str, ...] | None = None
     #: The cuDNN that it was built with; None if it uses none.
     cudnn: str | None = None
@@ -54,16 +55,16 @@ class Build:
 
 
 def title(framework: str) -> str:
-    return str(table(f"frameworks/{framework}")["title"])
+    return frameworks()[framework].title
 
 
 @cache
 def builds(framework: str) -> tuple[Build, ...]:
     """Newest release first; a release's builds are in the table's order, which is that of preference."""
-    data = table(f"frameworks/{framework}")
+    data = frameworks()[framework].builds
     found = []
     for listed in data["builds"]:
-        row = data["defaults"] | listed
+        row = data.get("defaults", {}) | listed
         del row["source"]
         row["arch"] = tuple(row["arch"].split())
         row["code"] = targets(row["code"]) if "code" in row else None
@@ -80,11 +81,11 @@ def _by_release(values: dict[str, str], version: str | None) -> str | None:
 
 
 @cache
-def compiled_for(build: Build, toolkit: Toolkit, gpus: tuple[str, ...]) -> Build:
+def compiled_for(build: Build, toolkit: Toolkit, gpus: tuple[Gpu, ...]) -> Build:
     """What compiling it for these GPUs gives: machine code where the toolkit can, and PTX for the newest."""
     if not build.compiled or not gpus or not toolkit.capabilities:
         return replace(build, compiled=False) if build.compiled else build
-    wanted = (parse_gpu(gpu).capability for gpu in gpus)
+    wanted = (gpu.capability for gpu in gpus)
     nearest = sorted(
         {max((c for c in toolkit.capabilities if c <= capability), default=capability) for capability in wanted}
     )
@@ -95,7 +96,7 @@ def compiled_for(build: Build, toolkit: Toolkit, gpus: tuple[str, ...]) -> Build
 @cache
 def open_build(framework: str, version: str | None) -> Build:
     """Stands in for a build that the tables do not have: nothing about it is assumed."""
-    uses_cudnn = any(build.cudnn for build in builds(framework))
+    uses_cudnn = frameworks()[framework].uses_cudnn
     return Build(framework, version, cudnn="0" if uses_cudnn else None, cudnn_rule="any")
 
 

@@ -6,15 +6,15 @@ from functools import cache
 from itertools import groupby
 
 from generator.core.findings import Finding
+from generator.core.platform import NO_CUDA
 from generator.core.tables import expand, table
 from generator.core.versions import numbers, older, overlap
 from generator.cuda.cudnn import cudnns, known_cudnns
 from generator.cuda.releases import Toolkit, known_toolkits, toolkits
-from generator.hardware.gpus import parse_gpu
-from generator.matrix.spec import NO_CUDA
+from generator.hardware.fit import cautions
 from generator.solver.builds import Build, builds, newest_known, open_build, title
-from generator.solver.hardware_rules import beyond_tables, judge_host
 from generator.solver.query import Query
+from generator.solver.requirements import beyond_tables
 from generator.solver.software_rules import span
 
 
@@ -30,7 +30,7 @@ class Candidates:
 def candidates(query: Query) -> Candidates:
     findings = list(_outside_tables(query))
     if query.cuda != NO_CUDA:
-        findings += (found for gpu in query.gpus for found in judge_host(parse_gpu(gpu), query.driver, query.arch))
+        findings += cautions(query.machine, query.arch)
     releases = (None,) if query.cuda == NO_CUDA else toolkits(query.cuda)
     if not releases:
         findings.append(Finding("no-such-release", "error", f"There is no CUDA {query.cuda}."))
@@ -82,12 +82,12 @@ def _axes(query: Query) -> Iterator[tuple[str, str | None, tuple[str, ...]]]:
     cuda = None if query.cuda == NO_CUDA else query.cuda
     yield "CUDA", cuda, (known_toolkits()[-1].version, known_toolkits()[0].version)
     yield "cuDNN", query.cudnn, (known_cudnns()[-1].version, known_cudnns()[0].version)
-    yield "Python", query.python, expand(table("python")["known"])
+    yield "Python", query.python, expand(table(__file__, "python")["known"])
 
 
 def _outside_tables(query: Query) -> Iterator[Finding]:
     def unknown(message: str) -> Finding:
-        remedy = "`lock` and `test` find out; a row in generator/solver/data teaches `check`."
+        remedy = "`lock` and `test` find out; a row in the tables teaches `check`."
         return Finding("unknown-version", "warning", f"{message}, so what depends on it is not checked.", remedy)
 
     if query.version and not _releases(query.framework, query.version):
@@ -99,7 +99,7 @@ def _outside_tables(query: Query) -> Iterator[Finding]:
             yield unknown(f"{what} {asked} is newer than the tables, which end at {known[-1]}")
         elif asked and older(asked, known[0]):
             yield unknown(f"{what} {asked} is older than the tables, which start at {known[0]}")
-    for gpu in filter(beyond_tables, map(parse_gpu, query.gpus)):
+    for gpu in filter(beyond_tables, query.machine.gpus):
         yield unknown(f"The GPU {gpu} is newer than the tables")
 
 

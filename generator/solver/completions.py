@@ -1,19 +1,20 @@
 """Every way to fill in what a query leaves open, each with its verdict."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
+from generator.components import frameworks
 from generator.core.findings import Finding
 from generator.cuda.cudnn import Cudnn
 from generator.cuda.releases import Toolkit
-from generator.hardware.cpus import parse_cpu
-from generator.hardware.gpus import parse_gpu
+from generator.hardware.fit import NO_CODE, OLD_DRIVER, fit
+from generator.hardware.machine import Machine
 from generator.solver.builds import Build, compiled_for, title
 from generator.solver.candidates import candidates
-from generator.solver.hardware_rules import NO_CODE, OLD_DRIVER, judge_cpu, judge_driver, judge_gpu
 from generator.solver.query import Query
+from generator.solver.requirements import requirements_of
 from generator.solver.software_rules import (
     MISMATCH,
     UNBUILDABLE,
@@ -58,7 +59,7 @@ class Completion:
 
     def __str__(self) -> str:
         parts = [
-            str(self.build) if self.build.version or self.build.framework != "cuda" else None,
+            str(self.build) if frameworks()[self.build.framework].versioned else None,
             f"CUDA {self.toolkit.version}" if self.toolkit else "no CUDA (`cuda: none`)",
             f"cuDNN {self.cudnns[0].version}" if self.cudnns else None,
             f"Python {self.pythons[0]}" if self.pythons else None,
@@ -75,19 +76,44 @@ def completions(query: Query) -> Iterator[Completion]:
         findings = list(judge_build(build, toolkit))
         if toolkit and query.compiled_for is not None:
             build = compiled_for(build, toolkit, query.compiled_for)
-        chosen: tuple[Cudnn, ...] = ()
-        if toolkit:
-            findings += judge_driver(toolkit, query.driver) if query.driver else ()
-            chosen, verdict = _best_cudnns(build, toolkit, query.cudnn, query.gpus, query.driver)
-            findings += verdict
-        else:
+        if toolkit is None:
             findings += _without_cuda(query)
+        machine = query.machine if toolkit else replace(query.machine, gpus=())
+        if machine.cpu and machine.cpu.arch != query.arch:
+            message = f"An {query.arch} image does not run on an {machine.cpu.arch} CPU ({machine.cpu.name})."
+            findings.append(Finding("wrong-platform", "error", message))
+            machine = replace(machine, cpu=None)
+        chosen, verdict = _best_cudnns(build, toolkit, query.cudnn, query.arch, machine)
+        findings += verdict
         suited = pythons(build, query.python, query.arch)
         if not suited:
             findings.append(wrong_python(build, query.python))
-        if query.cpu:
-            findings += judge_cpu(build, parse_cpu(query.cpu), query.arch)
         yield Completion(build, toolkit, chosen, suited, tuple(findings), rank(findings))
+
+
+@cache
+def _best_cudnns(
+    build: Build, toolkit: Toolkit | None, asked: str | None, arch: str, machine: Machine
+) -> tuple[tuple[Cudnn, ...], tuple[Finding, ...]]:
+    """The series that suit the build and the machine best, and the findings on all three together."""
+
+    def on_machine(cudnn: Cudnn | None) -> list[Finding]:
+        return fit(requirements_of(build, toolkit, cudnn, arch, machine.gpus), machine).findings
+
+    groups = suited_cudnns(build.cudnn, build.cudnn_rule, toolkit, asked) if toolkit and build.cudnn else ()
+    if not toolkit or not groups:
+        unused = Finding(MISMATCH, "warning", f"This image of {build} holds no cuDNN.", "Leave cudnn out.")
+        return (), (*([unused] if asked and not (toolkit and build.cudnn) else []), *on_machine(None))
+    verdicts = [tuple(filter(None, (judge_cudnn(build, toolkit, g[0], asked), *on_machine(g[0])))) for g in groups]
+    ranks = list(map(rank, verdicts))
+    least = min(ranks)
+    chosen = tuple(cudnn for group, its in zip(groups, ranks, strict=True) if its == least for cudnn in group)
+    return chosen, verdicts[ranks.index(least)]
+
+
+def _without_cuda(query: Query) -> Iterator[Finding]:
+    if gpus := " or ".join(map(str, query.machine.gpus)):
+        yield Finding("cpu-only-build", "error", f"{title(query.framework)} with `cuda: none` cannot use {gpus}.")
 
 
 @cache
@@ -100,32 +126,3 @@ def best(query: Query) -> Completion | None:
         if not any(found.rank):
             break
     return found
-
-
-@cache
-def _best_cudnns(
-    build: Build, toolkit: Toolkit, asked: str | None, gpus: tuple[str, ...], driver: str | None
-) -> tuple[tuple[Cudnn, ...], tuple[Finding, ...]]:
-    """The series that suit build and GPUs best, and the verdict on them."""
-
-    def on_gpus(cudnn: Cudnn | None) -> list[Finding | None]:
-        return [judge_gpu(build, toolkit, cudnn, parse_gpu(gpu), driver) for gpu in gpus]
-
-    groups = suited_cudnns(build.cudnn, build.cudnn_rule, toolkit, asked) if build.cudnn else ()
-    if not groups:
-        unused = f"{build} needs no cuDNN, so its image holds none."
-        note = Finding(MISMATCH, "warning", unused, "Leave cudnn out.") if asked and not build.cudnn else None
-        return (), tuple(filter(None, (note, *on_gpus(None))))
-    verdicts = [tuple(filter(None, (judge_cudnn(build, toolkit, g[0], asked), *on_gpus(g[0])))) for g in groups]
-    ranks = list(map(rank, verdicts))
-    least = min(ranks)
-    chosen = tuple(cudnn for group, its in zip(groups, ranks, strict=True) if its == least for cudnn in group)
-    return chosen, verdicts[ranks.index(least)]
-
-
-def _without_cuda(query: Query) -> Iterator[Finding]:
-    if query.gpus:
-        gpus = " or ".join(str(parse_gpu(gpu)) for gpu in query.gpus)
-        yield Finding("cpu-only-build", "error", f"{title(query.framework)} with `cuda: none` cannot use {gpus}.")
-    if query.cudnn:
-        yield Finding(MISMATCH, "warning", "An image with `cuda: none` holds no cuDNN.", "Leave cudnn out.")

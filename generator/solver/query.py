@@ -1,17 +1,19 @@
-"""The question that the rules answer."""
+"""The question that the solver answers."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+from generator.components import parse_framework
 from generator.core.errors import InputError
-from generator.core.versions import numbers
+from generator.core.platform import NO_CUDA, NO_CUDA_WORDS, parse_arch
+from generator.core.versions import parse_version
 from generator.cuda.cudnn import decode_cudnn
-from generator.hardware.cpus import parse_cpu
-from generator.hardware.gpus import parse_gpu
-from generator.matrix.spec import ARCHES, FRAMEWORKS, NO_CUDA, Spec
+from generator.hardware.gpus import Gpu
+from generator.hardware.machine import Machine
+from generator.matrix.spec import Spec
 
-_VERSION = re.compile(r"[vr]?(\d{1,8}(?:\.\d{1,8}){0,4})(?:\.[x*]|(?:\.?(?:a|b|rc|post|dev)\d*)*)(?:\+\S+)?", re.ASCII)
-_EXAMPLES = {"version": "2.16.0", "cuda": "12.8, or none", "cudnn": "9.10", "python": "3.12", "driver": "570.86.15"}
+_EXAMPLES = {"version": "2.16.0", "cuda": "12.8, or none", "cudnn": "9.10", "python": "3.12"}
 
 
 @dataclass(frozen=True)
@@ -24,57 +26,40 @@ class Query:
     cudnn: str | None = None
     python: str | None = None
     arch: str = "amd64"
-    gpus: tuple[str, ...] = ()
-    driver: str | None = None
-    cpu: str | None = None
-    #: For a framework that is compiled with its image: the GPUs that it was compiled for, if not `gpus`.
-    compiled_for: tuple[str, ...] | None = None
+    machine: Machine = field(default_factory=Machine)
+    #: For a framework that is compiled with its image: the GPUs that it was compiled for, if not the machine's.
+    compiled_for: tuple[Gpu, ...] | None = None
 
     @classmethod
     def of(cls, spec: Spec) -> "Query":
-        """An entry's question. Its `cpu` binds only the image of that CPU's architecture."""
-        cpu = spec.cpu if spec.cpu and parse_cpu(spec.cpu).arch == spec.arch else None
-        return cls(spec.framework, spec.version, spec.cuda, spec.cudnn, spec.python, spec.arch, spec.gpus, cpu=cpu)
+        """An entry's question: can it be built for its own `gpus` and `cpu`?"""
+        machine = Machine.named(spec.gpus, cpu=spec.cpu)
+        return cls(spec.framework, spec.version, spec.cuda, spec.cudnn, spec.python, spec.arch, machine)
+
+    def on(self, **changes: Any) -> "Query":
+        """The same question, on a machine that differs in these fields."""
+        return replace(self, machine=replace(self.machine, **changes))
 
     def normalised(self) -> "Query":
-        """With plain numbers for versions. Whatever cannot be understood is an InputError."""
-        if self.framework not in FRAMEWORKS:
-            raise InputError(f"Unknown framework {self.framework!r}.", f"Use one of {', '.join(FRAMEWORKS)}.")
-        if self.arch not in ARCHES:
-            raise InputError(f"Unknown architecture {self.arch!r}.", f"Use {' or '.join(ARCHES)}.")
-        if self.framework == "cuda" and self.version is not None:
-            raise InputError("The framework `cuda` has no version of its own.", "Give the CUDA release as `cuda`.")
-        for gpu in self.gpus:
-            parse_gpu(gpu)
-        if self.cpu is not None:
-            parse_cpu(self.cpu)
+        """With plain names and numbers, from any spelling. What cannot be understood is an InputError."""
+        framework = parse_framework(self.framework)
+        if self.version is not None and not framework.versioned:
+            raise InputError(f"The framework `{framework.name}` has no version of its own.", "Give `cuda` and `cudnn`.")
         cuda = _variant(self.version) if self.cuda is None else self.cuda.strip().lower()
         cudnn = _plain("cudnn", self.cudnn)
-        driver = _plain("driver", self.driver)
-        if driver and not 100 <= numbers(driver)[0] < 10_000:
-            raise InputError(
-                f"{self.driver!r} is not a driver version, such as {_EXAMPLES['driver']}.",
-                "nvidia-smi prints it as `Driver Version`, beside the newest CUDA release that the driver supports.",
-            )
         return replace(
             self,
+            framework=framework.name,
             version=_plain("version", self.version),
-            cuda=cuda if cuda == NO_CUDA else _plain("cuda", cuda),
+            cuda=NO_CUDA if cuda in NO_CUDA_WORDS else _plain("cuda", cuda),
             cudnn=decode_cudnn(int(cudnn)) if cudnn and cudnn.isdigit() and len(cudnn) > 3 else cudnn,
             python=_plain("python", self.python),
-            gpus=tuple(dict.fromkeys(self.gpus)),
-            driver=driver,
+            arch=parse_arch(self.arch),
         )
 
 
-def _plain(field: str, text: str | None) -> str | None:
-    if text is None:
-        return None
-    version = _VERSION.fullmatch(text.strip().lower())
-    # 118 and 312 lack their dot; they are not releases of the far future.
-    if version and (field not in ("cuda", "python") or numbers(version[1])[0] < 30):
-        return version[1]
-    raise InputError(f"{text!r} is not valid for {field}.", f"Give a version such as {_EXAMPLES[field]}.")
+def _plain(axis: str, text: str | None) -> str | None:
+    return None if text is None else parse_version(axis, text, _EXAMPLES[axis])
 
 
 def _variant(version: str | None) -> str | None:

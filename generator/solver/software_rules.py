@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import groupby
 
+from generator.components import frameworks
 from generator.core.findings import Finding
 from generator.core.tables import expand, table
 from generator.core.versions import matches, numbers, older, overlap, series
-from generator.cuda.cudnn import Cudnn, cudnns
+from generator.cuda.cudnn import Cudnn, broken_cudnns, cudnns
 from generator.cuda.releases import Toolkit, known_toolkits
 from generator.solver.builds import Build, CudnnRule
 
@@ -63,7 +64,7 @@ def judge_cudnn(build: Build, toolkit: Toolkit, cudnn: Cudnn, asked: str | None)
     against = _against_build(build, exact)
     if against and against.severity == "error":
         return against
-    for row in table("cudnn")["broken"]:
+    for row in broken_cudnns():
         if matches(exact, row["cudnn"]):
             refused = f", and {build} refuses it" if build.refuses_broken_cudnn else ""
             message = f"cuDNN {row['cudnn']} {row['why']}{refused}."
@@ -96,14 +97,16 @@ def pythons(build: Build, asked: str | None, arch: str) -> tuple[str, ...]:
     """The Pythons that suit both the build and the user, newest first."""
     if asked and "." in asked:
         return (series(asked),) if build.pythons is None or series(asked) in build.pythons else ()
-    suited = [python for python in build.pythons or expand(table("python")["known"]) if overlap(python, asked)]
-    offered = expand(table("python")["offered"][arch])
+    suited = [
+        python for python in build.pythons or expand(table(__file__, "python")["known"]) if overlap(python, asked)
+    ]
+    offered = expand(table(__file__, "python")["offered"][arch])
     return tuple(reversed([python for python in suited if python in offered] or suited))
 
 
 def wrong_python(build: Build, asked: str | None) -> Finding:
-    known = list(build.pythons or expand(table("python")["known"]))
-    limit = table(f"frameworks/{build.framework}").get("python_limit")
+    known = list(build.pythons or expand(table(__file__, "python")["known"]))
+    limit = frameworks()[build.framework].builds.get("python_limit")
     if limit and asked and older(known[-1], asked):
         return Finding(limit["code"], "error", f"{build} does not work on Python {asked}: {limit['why']}.")
     return Finding("python-unsupported", "error", f"{build} is built for Python {span(known)}, not {asked}.")

@@ -6,11 +6,11 @@ from functools import cache
 from itertools import combinations
 from typing import Any
 
+from generator.components import frameworks
 from generator.core.findings import Finding, by_severity, has_error
+from generator.core.platform import ARCHES, NO_CUDA
 from generator.core.versions import numbers
-from generator.hardware.cpus import parse_cpu
-from generator.hardware.gpus import parse_gpu
-from generator.matrix.spec import ARCHES, FRAMEWORKS, NO_CUDA
+from generator.hardware.machine import Machine
 from generator.solver.builds import title
 from generator.solver.candidates import candidates
 from generator.solver.completions import Completion, best, completions
@@ -63,26 +63,28 @@ def _advice(query: Query) -> str:
     for changed, condition in _concessions(query):
         if nearest := _nearest(changed, query):
             return f"{condition} nearest combination that works is {nearest}."
-    others = [name for name in FRAMEWORKS if _works(Query(name, None, None, None, None, query.arch, query.gpus))]
+    machine = Machine(gpus=query.machine.gpus)
+    others = [name for name in frameworks() if _works(Query(name, arch=query.arch, machine=machine))]
     instead = f" Frameworks that have one: {', '.join(others)}." if others else ""
     return f"No release of {title(query.framework)} in the tables works on this hardware.{instead}"
 
 
 def _concessions(query: Query) -> Iterator[tuple[Query, str]]:
     """The query itself, then with more and more of its machine changed."""
+    machine = query.machine
     yield query, "The"
-    if query.driver:
-        query = replace(query, driver=None)
+    if machine.driver:
+        query = query.on(driver=None)
         yield query, "With a newer driver, the"
-    if query.cpu and (arch := parse_cpu(query.cpu).arch) != query.arch:
-        yield replace(query, arch=arch), f"For {arch}, the"
-    elif query.cpu:
-        yield replace(query, cpu=None), "On a newer CPU, the"
-    if not query.gpus:
+    if machine.cpu and machine.cpu.arch != query.arch:
+        yield replace(query, arch=machine.cpu.arch), f"For {machine.cpu.arch}, the"
+    elif machine.cpu:
+        yield query.on(cpu=None), "On a newer CPU, the"
+    if not machine.gpus:
         yield replace(query, cuda=NO_CUDA, cudnn=None), "Without a GPU, the"
     for arch in ARCHES:
-        if arch != query.arch and all(parse_gpu(gpu).arch in (None, arch) for gpu in query.gpus):
-            yield replace(query, arch=arch, cpu=None), f"For {arch}, the"
+        if arch != query.arch and all(gpu.arch in (None, arch) for gpu in machine.gpus):
+            yield replace(query.on(cpu=None), arch=arch), f"For {arch}, the"
 
 
 def _nearest(query: Query, asked: Query) -> Completion | None:

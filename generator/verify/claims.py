@@ -3,13 +3,18 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from generator.audit import Measured
+from generator.audit.report import Measured
 from generator.core import labels
 from generator.core.errors import InputError
 from generator.core.findings import Finding, has_error
+from generator.core.platform import NO_CUDA
 from generator.core.versions import matches, series
-from generator.matrix.spec import NO_CUDA
-from generator.solver import Query, check, gpu_code, minimum_driver
+from generator.cuda.releases import minimum_driver
+from generator.hardware.cpus import parse_cpu
+from generator.hardware.gpus import parse_gpu
+from generator.solver.options import gpu_code
+from generator.solver.query import Query
+from generator.solver.verdict import check
 from generator.verify.evidence import LevelResult
 
 _REMEDY = "The measurement holds. If this is the framework's own release, the tables need correcting."
@@ -43,9 +48,9 @@ def against_tables(name: str, level: LevelResult, measured: Measured) -> Iterato
         if name == "static":
             differences = list(_static_differences(query, measured))
         elif name == "old-cpu" and level.ran:
-            differences = _verdicts_differ(replace(query, cpu=level.facts["cpu"]), level, "illegal-instruction")
+            differences = _verdicts_differ(query.on(cpu=parse_cpu(level.facts["cpu"])), level, "illegal-instruction")
         elif name == "gpu" and "capability" in level.facts:
-            query = replace(query, gpus=(str(level.facts["capability"]),))
+            query = query.on(gpus=(parse_gpu(str(level.facts["capability"])),))
             differences = _verdicts_differ(query, level, "gpu-arch-unsupported")
         else:
             return
@@ -66,7 +71,7 @@ def _static_differences(query: Query, measured: Measured) -> Iterator[str]:
 
 
 def _verdicts_differ(query: Query, level: LevelResult, code: str) -> list[str]:
-    where = query.cpu or f"compute capability {query.gpus[0]}"
+    where = level.facts["cpu"] if query.machine.cpu else f"compute capability {level.facts['capability']}"
     foreseen = [finding for finding in check(query) if finding.code == code]
     if level.status == "passed" and has_error(foreseen):
         return [f"The probe passed on {where}, but `check` says: {foreseen[0].message}"]

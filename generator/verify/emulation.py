@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
-
+from generator.audit.reading.elf import read_elf
 from generator.core.errors import MachineError
+from generator.core.platform import ARCHES
 from generator.core.versions import numbers
-from generator.matrix.spec import MACHINES
-from generator.solver import Cpu
+from generator.hardware.cpus import Cpu
 
 _FIRST_WITH_AVX = (7, 2)
 _REMEDY = "Install qemu-user-static 7.2 or later."
@@ -58,7 +56,7 @@ def _ask(program: Path, *arguments: str) -> str:
 
 
 def _qemu(arch: str) -> tuple[Path, tuple[int, ...]]:
-    name = f"qemu-{MACHINES[arch]}"
+    name = f"qemu-{ARCHES[arch].uname}"
     for found in map(shutil.which, (f"{name}-static", name)):
         if found and _is_static(Path(found)):
             return Path(found), numbers(_ask(Path(found), "--version").partition(" version ")[2])
@@ -67,7 +65,5 @@ def _qemu(arch: str) -> tuple[Path, tuple[int, ...]]:
 
 def _is_static(program: Path) -> bool:
     with program.open("rb") as file:
-        try:
-            return not list(ELFFile(file).iter_segments("PT_INTERP"))
-        except ELFError:
-            return False
+        elf = read_elf(file, program.stat().st_size)
+    return elf is not None and not elf.needed and not elf.damage

@@ -1,18 +1,19 @@
 """What the tests showed of one exact image."""
 
-import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from filelock import FileLock
+from pydantic import AfterValidator, BeforeValidator
 
 from generator.core.errors import InputError
-from generator.core.files import TEMPORARY_SUFFIX, state_dir, write_whole
-from generator.core.findings import Finding, Severity
+from generator.core.files import TEMPORARY_SUFFIX, state_dir, write_atomically
+from generator.core.findings import Finding
+from generator.core.formats import read_stored
 
 SCHEMA = 1
 LEVELS = ("static", "cpu", "old-cpu", "gpu")
@@ -20,18 +21,20 @@ Status = Literal["passed", "failed", "not-run", "not-applicable"]
 
 #: The checks of a probe that compute a convolution and compare it with the reference.
 _CONVOLUTIONS = ("forward float32", "forward float16", "Nx convolution through EXLA")
-#: The OCI run-time config and Docker's additions to it. Engines add further fields, which differ by version.
-_CONFIG = ("User", "Env", "Entrypoint", "Cmd", "WorkingDir", "Labels", "StopSignal", "Shell", "OnBuild")
-_CONFIG_SETS = ("ExposedPorts", "Volumes")
 
 
-def evidence_key(diff_ids: Sequence[str], config: Mapping[str, Any]) -> str:
-    """The same for `docker inspect` on any engine and for a registry's config blob (`rootfs.diff_ids`, `config`)."""
-    kept = {name: config.get(name) for name in _CONFIG}
-    kept |= {name: sorted(config.get(name) or ()) for name in _CONFIG_SETS}
-    kept["Healthcheck"] = {name: value for name, value in (config.get("Healthcheck") or {}).items() if value}
-    canonical = json.dumps([list(diff_ids), {name: value for name, value in kept.items() if value}], sort_keys=True)
-    return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
+def _with_details(finding: Any) -> Any:
+    """A stored finding has its details beside its other members."""
+    if not isinstance(finding, dict):
+        return finding
+    own = ("code", "severity", "message", "remedy")
+    return finding | {"details": {key: value for key, value in finding.items() if key not in own}}
+
+
+def _with_cpus(measured: Mapping[str, Any]) -> Mapping[str, Any]:
+    if not isinstance(measured.get("cpus", {}), dict):
+        raise ValueError("cpus is no object")
+    return measured
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class LevelResult:
     status: Status
     #: Why it did not run, does not apply, or passed without a convolution.
     reason: str = ""
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[Annotated[Finding, BeforeValidator(_with_details)], ...] = ()
     #: What the probe measured: device, driver, versions, paths, times.
     facts: Mapping[str, Any] = field(default_factory=dict)
     seconds: float = 0.0
@@ -79,15 +82,6 @@ class LevelResult:
             "at": self.at,
         }
 
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "LevelResult":
-        if data["status"] not in get_args(Status):
-            raise ValueError(f"unknown status {data['status']!r}")
-        findings = tuple(_finding(**finding) for finding in data["findings"])
-        return cls(
-            data["status"], str(data["reason"]), findings, dict(data["facts"]), float(data["seconds"]), str(data["at"])
-        )
-
 
 def without_convolution(levels: Mapping[str, LevelResult]) -> list[str]:
     """The levels whose probe passed on its other checks alone."""
@@ -103,12 +97,6 @@ def convolution_findings(image: str, levels: Mapping[str, LevelResult]) -> list[
     return [Finding("no-convolution", "warning", message, "Test it on a GPU.", {"image": image, "level": names[0]})]
 
 
-def _finding(code: str, severity: Severity, message: str, remedy: str, **details: Any) -> Finding:
-    if severity not in get_args(Severity):
-        raise ValueError(f"unknown severity {severity!r}")
-    return Finding(str(code), severity, str(message), str(remedy), details)
-
-
 @dataclass(frozen=True)
 class Evidence:
     key: str
@@ -116,7 +104,7 @@ class Evidence:
     image: str
     levels: Mapping[str, LevelResult]
     #: What `audit` measured, and `cpus`: the latest status on each emulated CPU.
-    measured: Mapping[str, Any] = field(default_factory=dict)
+    measured: Annotated[Mapping[str, Any], AfterValidator(_with_cpus)] = field(default_factory=dict)
 
     @property
     def statuses(self) -> dict[str, Status]:
@@ -146,17 +134,8 @@ class Evidence:
 
     @classmethod
     def from_json(cls, data: Any) -> "Evidence":
-        """Raises InputError for anything but evidence of this schema."""
-        try:
-            if data["schema"] != SCHEMA:
-                raise InputError(f"This evidence has schema {data['schema']!r}, not {SCHEMA}.", "Upgrade this tool.")
-            levels = {name: LevelResult.from_json(result) for name, result in data["levels"].items()}
-            measured = dict(data["measured"])
-            if not isinstance(measured.get("cpus", {}), dict):
-                raise TypeError("cpus is no object")
-            return cls(str(data["key"]), str(data["image"]), levels, measured)
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise InputError(f"This evidence is damaged ({type(error).__name__}: {error}).", "Run `test`.") from error
+        """Raises InputError for anything but evidence that this release reads."""
+        return read_stored(cls, data, SCHEMA, "This evidence", "Run `test`.")
 
 
 def _path(key: str) -> Path:
@@ -179,5 +158,9 @@ def save(evidence: Evidence) -> Evidence:
         for leftover in path.parent.glob(f".*{TEMPORARY_SUFFIX}"):  # Writers hold the lock, so a killed one left it.
             leftover.unlink()
         whole = (load(evidence.key) or evidence).updated(evidence, by_clock=False)
-        write_whole(path, json.dumps(whole.to_json(), indent=2) + "\n")
+        write_atomically(path, json.dumps(whole.to_json(), indent=2) + "\n")
     return whole
+
+
+def statuses_of(evidence: Evidence | None) -> dict[str, Status]:
+    return evidence.statuses if evidence else dict.fromkeys(LEVELS, "not-run")

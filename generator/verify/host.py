@@ -6,24 +6,21 @@ from ctypes.util import find_library
 from dataclasses import replace
 from importlib.util import find_spec
 
-from generator.core.errors import InputError, MachineError
-from generator.matrix import framework_name
-from generator.matrix.spec import FRAMEWORKS
+from generator.components import frameworks, parse_framework
+from generator.core.errors import MachineError
+from generator.hardware.cpus import promised_cpu
 from generator.verify.evidence import LevelResult
-from generator.verify.levels import Prober, check_options, promised_cpu
+from generator.verify.levels import Prober, check_options
 from generator.verify.model import Options, Result, not_run
-from generator.verify.targets import HostTarget
-
-_MODULES = {name: name for name in FRAMEWORKS if name not in ("cuda", "exla")} | {"pytorch": "torch"}
+from generator.verify.runners import HostRunner
 
 
 def host_frameworks(names: Sequence[str]) -> list[str]:
     """The frameworks that are named, or else all that this Python has."""
-    for name in names:
-        if not framework_name(name):
-            raise InputError(f"{name!r} is no framework.", f"With --host, name any of: {', '.join(FRAMEWORKS)}.")
-    chosen = [framework for name in names if (framework := framework_name(name))]
-    chosen = chosen or [name for name, module in _MODULES.items() if _installed(module)] + ["cuda"] * _has_cuda()
+    chosen = [parse_framework(name).name for name in names]
+    if not chosen:
+        chosen = [name for name, each in frameworks().items() if each.module and _installed(each.module)]
+        chosen += ["cuda"] if _has_cuda() else []
     if not chosen:
         raise MachineError(f"{sys.executable} has no framework and no CUDA.", "Run this in the Python that has one.")
     return list(dict.fromkeys(chosen))
@@ -39,20 +36,20 @@ def _has_cuda() -> bool:
 
 
 def check_host(framework: str, options: Options) -> Result:
-    name, target = f"host:{framework}", HostTarget()
-    check_options(options, name, target.arch)
-    prober = Prober(name, target, framework, options)
+    name, runner = f"host:{framework}", HostRunner()
+    check_options(options, name, runner.arch)
+    prober = Prober(name, runner, framework, options)
     cpu = prober.cpu()
     levels = {
         "static": LevelResult("not-applicable", "There is no image to read."),
         "cpu": cpu,
-        "old-cpu": prober.old_cpu(promised_cpu(target.arch), cpu),
-        "gpu": _excused(prober.gpu(), options),
+        "old-cpu": prober.old_cpu(promised_cpu(runner.arch), cpu),
+        "gpu": _unpromised(prober.gpu(), options),
     }
     return Result(name, levels, prober.measured)
 
 
-def _excused(gpu: LevelResult, options: Options) -> LevelResult:
+def _unpromised(gpu: LevelResult, options: Options) -> LevelResult:
     """Nothing has promised that this host has a GPU, or that its framework was built for one."""
     for finding in gpu.findings:
         reason = finding.message.partition(": ")[2]

@@ -5,29 +5,31 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from generator.audit import Measured, audit_image
+from generator.audit.auditing import audit
+from generator.audit.report import Measured
+from generator.components import frameworks
 from generator.core import labels
-from generator.core.errors import FactoryError
 from generator.core.findings import Finding
-from generator.core.versions import numbers
-from generator.engine import Engine, ImageInfo, images
+from generator.core.platform import ARCHES, arch_name
+from generator.core.versions import older
+from generator.engine import Engine
 from generator.engine.attach import attach_method
-from generator.engine.model import arch_name
 from generator.engine.platforms import can_run
-from generator.matrix.spec import ARCHES, FRAMEWORKS, NO_CUDA
-from generator.solver import Cpu
+from generator.hardware.cpus import Cpu, promised_cpu
+from generator.hardware.machine import Machine
+from generator.oci.image import Image
 from generator.verify import evidence
 from generator.verify.claims import against_labels, against_tables, with_findings
-from generator.verify.evidence import LEVELS, Evidence, LevelResult, evidence_key
-from generator.verify.levels import Prober, promised_cpu
+from generator.verify.evidence import LEVELS, Evidence, LevelResult
+from generator.verify.levels import Prober
 from generator.verify.model import Options, Result, not_run
 from generator.verify.promise import counted
-from generator.verify.targets import ContainerTarget
+from generator.verify.runners import ContainerRunner
 
-_OLDEST_PYTHON = (3, 7)
+_OLDEST_PYTHON = "3.7"
 
 
-def check_image(engine: Engine, reference: str, image: ImageInfo, options: Options) -> Result:
+def check_image(engine: Engine, reference: str, image: Image, options: Options) -> Result:
     static, measured = _static(engine, reference, image)
     probed, on_cpus = _probe(engine, reference, image, measured, options)
     levels = {
@@ -35,46 +37,43 @@ def check_image(engine: Engine, reference: str, image: ImageInfo, options: Optio
         for name, level in {"static": static, **probed}.items()
     }
     facts = measured.to_json() | on_cpus
-    key = evidence_key(image.diff_ids, image.config)
     proven = dict(levels)
     if levels["old-cpu"].ran:
-        proven["old-cpu"] = counted(levels["old-cpu"], _promised(image), evidence.load(key), on_cpus.get("cpus", {}))
+        proven["old-cpu"] = counted(
+            levels["old-cpu"], _promised(image), evidence.load(image.key), on_cpus.get("cpus", {})
+        )
         standing = [each for each in proven["old-cpu"].findings if each.code == "earlier-failure"]
         levels["old-cpu"] = with_findings(levels["old-cpu"], [replace(each, severity="warning") for each in standing])
-    return Result(reference, levels, facts, evidence.save(Evidence(key, reference, proven, facts)))
+    return Result(reference, levels, facts, evidence.save(Evidence(image.key, reference, proven, facts)))
 
 
-def _promised(image: ImageInfo) -> Cpu:
+def _promised(image: Image) -> Cpu:
     return promised_cpu(image.arch, image.labels.get(labels.CPU))
 
 
-def _static(engine: Engine, reference: str, image: ImageInfo) -> tuple[LevelResult, Measured]:
-    gpus = tuple(filter(None, image.labels.get(labels.GPUS, "").split(",")))
+def _static(engine: Engine, reference: str, image: Image) -> tuple[LevelResult, Measured]:
     began = time.monotonic()
-    report = audit_image(engine, reference, gpus=gpus)
-    now = images.inspect(engine, reference)
-    if not now or now.id != image.id:
-        raise FactoryError(f"{reference} was replaced while it was being tested.", "Run this again.")
+    report = audit(image, reference, Machine.named(image.made_for_gpus), engine.facts.arch)
     level = LevelResult("passed", seconds=time.monotonic() - began)
     return with_findings(level, list(report.findings)), report.measured
 
 
 def _probe(
-    engine: Engine, reference: str, image: ImageInfo, measured: Measured, options: Options
+    engine: Engine, reference: str, image: Image, measured: Measured, options: Options
 ) -> tuple[dict[str, LevelResult], dict[str, Any]]:
     claimed = image.labels.get(labels.FRAMEWORK)
-    framework = claimed if claimed in FRAMEWORKS else measured.framework
-    has_cuda = bool(measured.cuda) or image.labels.get(labels.CUDA, NO_CUDA) != NO_CUDA
+    framework = claimed if claimed in frameworks() else measured.framework
+    has_cuda = bool(measured.cuda) or image.has_cuda
     no_gpu = _why_no_gpu(engine, image, has_cuda, options)
     if image.arch not in ARCHES or not can_run(engine, image.arch):
         reason = f"This engine cannot run {image.arch} images."
         cpu = not_run(reason, "cannot-probe", f"Use an {image.arch} engine, or register qemu with binfmt_misc.")
-    elif not (framework and measured.python_path) or () < numbers(measured.python or "") < _OLDEST_PYTHON:
+    elif not (framework and measured.python_path) or older(measured.python or _OLDEST_PYTHON, _OLDEST_PYTHON):
         lacking = "Python 3.7 or later" if framework else "known framework and no CUDA"
         reason = f"The image holds no {lacking}, so no probe can run."
         cpu = with_findings(not_run(reason), [Finding("cannot-probe", "warning", reason)])
     else:
-        prober = Prober(reference, ContainerTarget(engine, image, measured.python_path), framework, options)
+        prober = Prober(reference, ContainerRunner(engine, image, measured.python_path), framework, options)
         cpu = prober.cpu()
         if engine.facts.arch == arch_name(platform.machine()):
             old_cpu = prober.old_cpu(_promised(image), cpu)
@@ -85,7 +84,7 @@ def _probe(
     return dict(zip(LEVELS[1:], (cpu, not_run(reason), gpu), strict=True)), {}
 
 
-def _why_no_gpu(engine: Engine, image: ImageInfo, has_cuda: bool, options: Options) -> LevelResult | None:
+def _why_no_gpu(engine: Engine, image: Image, has_cuda: bool, options: Options) -> LevelResult | None:
     """The gpu level's result, where it is known without running anything."""
     code = "gpu-not-exposed" if options.gpu else None
     level = None

@@ -7,16 +7,12 @@ from typing import Any
 from generator.core.errors import InputError, MachineError
 from generator.core.findings import Finding
 from generator.core.progress import step
-from generator.solver import DEFAULT_CPUS, Cpu, cpu_ladder, parse_cpu
+from generator.hardware.cpus import Cpu, cpu_ladder, parse_cpu
 from generator.verify.emulation import emulator_for, lacks_features
 from generator.verify.evidence import LevelResult
 from generator.verify.model import Options, not_run
-from generator.verify.targets import CannotRun, Job, Target
+from generator.verify.runners import CannotRun, Job, Runner
 from generator.verify.verdict import judge
-
-
-def promised_cpu(arch: str, named: str | None = None) -> Cpu:
-    return parse_cpu(named or DEFAULT_CPUS[arch])
 
 
 def check_options(options: Options, name: str, arch: str) -> None:
@@ -28,10 +24,10 @@ def check_options(options: Options, name: str, arch: str) -> None:
 
 @dataclass
 class Prober:
-    """One framework's probe on one target."""
+    """One framework's probe on one runner."""
 
     name: str
-    target: Target
+    runner: Runner
     framework: str
     options: Options
     _emulated: dict[str, LevelResult] = field(default_factory=dict)
@@ -55,7 +51,7 @@ class Prober:
         result = self._emulate(parse_cpu(self.options.cpu) if self.options.cpu else promised)
         if not (self.options.oldest_cpu and result.ran):
             return result
-        ladder = cpu_ladder(self.target.arch)
+        ladder = cpu_ladder(self.runner.arch)
         first = bisect_left(ladder, True, key=lambda cpu: self._emulate(cpu).status == "passed")
         if undecided := [each for each in self._emulated.values() if not each.ran and each.findings]:
             return replace(result, findings=(*result.findings, *undecided[0].findings))
@@ -84,7 +80,7 @@ class Prober:
     def _run(self, title: str, job: Job, code_if_not_run: str | None) -> LevelResult:
         try:
             with step(f"{self.name}: {title}"):
-                result = judge(self.target.run(job))
+                result = judge(self.runner.run(job))
         except CannotRun as error:
             return not_run(error.message, code_if_not_run, error.remedy)
         if result.status == "not-run" and job.gpu and self.options.gpu and not result.findings:

@@ -1,7 +1,7 @@
 """What a test run is asked, and what it answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from generator.core.findings import Finding, by_severity, has_error
@@ -34,7 +34,7 @@ class Result:
     @property
     def findings(self) -> list[Finding]:
         of_levels = [
-            replace(finding, details={**finding.details, "image": self.image, "level": name})
+            finding.about(image=self.image, level=name)
             for name, level in self.levels.items()
             for finding in level.findings
         ]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from generator.core.findings import Finding
-from generator.solver import Cpu, parse_cpu
+from generator.hardware.cpus import Cpu, parse_cpu
 from generator.verify.evidence import Evidence, LevelResult
 from generator.verify.model import not_run
 

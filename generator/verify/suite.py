@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from generator.build.current import Built
 from generator.core.errors import FactoryError, MachineError
 from generator.engine import Engine
 from generator.verify.evidence import LEVELS
 from generator.verify.host import check_host, host_frameworks
 from generator.verify.levels import check_options
 from generator.verify.model import Options, Result, not_run
-from generator.verify.selection import Subject, select
+from generator.verify.selection import select
 
 _DEFAULTS = Options()
 
@@ -37,16 +38,13 @@ def run_tests(
     return [_check(engine, subject, options) for subject in subjects]
 
 
-def _check(engine: Engine, subject: Subject, options: Options) -> Result:
+def _check(engine: Engine, subject: Built, options: Options) -> Result:
     from generator.verify.image import check_image  # --host does without audit and what it depends on.
 
-    if not subject.image:
-        return _untested(subject, f"{subject.reference} has not been built.", "not-built", "Run `build`.")
     try:
-        if subject.is_stale():
-            return _untested(
-                subject, f"{subject.reference} no longer matches its entry.", "stale-image", "Run `build`."
-            )
+        if problem := subject.problem():
+            return _untested(subject, problem.message, problem.code, problem.remedy)
+        assert subject.image
         return check_image(engine, subject.reference, subject.image, options)
     except MachineError:
         raise
@@ -54,7 +52,7 @@ def _check(engine: Engine, subject: Subject, options: Options) -> Result:
         return _untested(subject, error.message, "not-tested", error.remedy)
 
 
-def _untested(subject: Subject, reason: str, code: str, remedy: str) -> Result:
+def _untested(subject: Built, reason: str, code: str, remedy: str) -> Result:
     """No level has run, so the image's evidence stays as it is."""
     levels = dict.fromkeys(LEVELS, not_run(reason))
     return Result(subject.reference, levels | {"static": not_run(reason, code, remedy)})

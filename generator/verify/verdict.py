@@ -1,10 +1,11 @@
 """From how a probe ended to the result of its level."""
 
-import re
 import signal
 from dataclasses import replace
 
 from generator.core.findings import Finding
+from generator.cuda.libraries import DRIVER, family
+from generator.diagnose.explain import POSSIBLE, explain_text
 from generator.engine import RunResult
 from generator.verify.evidence import LevelResult
 from generator.verify.starvation import Usage
@@ -13,21 +14,6 @@ from generator.verify.transcript import Transcript
 _TAIL_CHARACTERS = 8000
 _SIGNALS = {128 + number: number.name for number in signal.Signals}
 
-#: What a failure that the probe could not name comes down to. `explain` knows many more.
-_CAUSES = {
-    # These libraries check the CPU themselves, and refuse it before they meet the instruction.
-    "illegal-instruction": r"instructions(, but these aren't available|, which your CPU)"
-    r"|built with baseline optimizations|CPU does not support x86-64-v\d|CPU ISA level is lower than required",
-    "gpu-arch-unsupported": r"no kernel image is available|NO_BINARY_FOR_GPU|CUDNN_STATUS_\w*ARCH_MISMATCH",
-    "driver-too-old": r"driver version is insufficient|driver on your system is too old|unsupported toolchain"
-    r"|unsatisfied condition: cuda",
-    "out-of-memory": r"out of memory|OUT_OF_MEMORY|MemoryError",
-    "numpy-abi": r"Numpy is not available|compiled using NumPy 1|numpy.dtype size changed|multiarray failed to import",
-    "glibc-too-old": r"version `GLIBC_[\d.]+' not found",
-    "wrong-platform": r"(?i)exec format error",
-    "cudnn-missing": r"libcudnn\S*: cannot open shared object|Unable to load any of \{libcudnn",
-    "cuda-library-missing": r"lib(cu(?!da\.)|nv|nccl)\S*: cannot open shared object|libdevice not found",
-}
 _REMEDIES = {
     "illegal-instruction": "Use a build of that library for older CPUs, or name a newer `cpu` in the entry.",
     "hang": "If the machine is only slow, raise --timeout.",
@@ -40,6 +26,8 @@ def judge(run: RunResult) -> LevelResult:
     """Passed takes all three: the probe finished, it reported no failure, and the process exited with status 0."""
     told = Transcript.read(run.stdout)
     skipped = {check: reason for check, reason in told.not_run.items() if check}
+    if isinstance(loaded := told.facts.get("libraries"), list):
+        told.facts["libraries"] = [path for path in map(str, loaded) if family(path) or DRIVER.search(path)]
     facts = told.facts | {"checks": told.passed, "not_run": skipped}
     if reason := _starved(run, told):
         finding = Finding(
@@ -85,7 +73,8 @@ def _fault(run: RunResult, told: Transcript) -> tuple[str, str] | None:
 
     if told.failure:
         code, message = told.failure
-        return _cause(message, code) if code == "probe-failed" else code, f"The probe failed {where}: {message}"
+        cause = _cause(message) if code == "probe-failed" else None
+        return cause.code if cause else code, f"The probe failed {where}: {message}"
     if run.status is None:
         return "hang", f"The probe hung {where}, and was killed after {run.seconds:.0f} s"
     if run.status == 0:
@@ -103,14 +92,16 @@ def _fault(run: RunResult, told: Transcript) -> tuple[str, str] | None:
         ending = f"hit a deliberate trap{library}"
     if told.finished:
         return "crash-on-exit", f"The probe {ending} {where}"
-    code = _cause(_tail(run), "crash")
-    lines = [line for line in _tail(run).splitlines() if re.search(_CAUSES.get(code, r"\S"), line)]
-    quoted = f": {lines[-1].strip()[:500]}" if lines and (code in _CAUSES or not told.started) else ""
-    return code, f"The probe {ending} {where}{quoted}"
+    if cause := _cause(_tail(run)):
+        return cause.code, f"The probe {ending} {where}: {cause.details['line']}"
+    last_line = "" if told.started else _tail(run).rpartition("\n")[2].strip()[:500]
+    return "crash", f"The probe {ending} {where}" + (f": {last_line}" if last_line else "")
 
 
-def _cause(text: str, otherwise: str) -> str:
-    return next((code for code, pattern in _CAUSES.items() if re.search(pattern, text)), otherwise)
+def _cause(text: str) -> Finding | None:
+    """What `explain` makes of a failure that the probe could not name, where it is sure."""
+    errors = [finding for finding in explain_text(text) if finding.severity == "error"]
+    return errors[0] if errors and not errors[0].message.startswith(POSSIBLE) else None
 
 
 def _tail(run: RunResult) -> str:

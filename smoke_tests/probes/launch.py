@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -77,6 +76,4 @@ if __name__ == "__main__":
     emulator = json.loads(os.environ.get("PROBE_EMULATOR", "[]"))
     os.environ.pop("PYTHONSAFEPATH", None)  # A probe imports its neighbours.
     status = watch([*emulator, sys.executable, "-B", *sys.argv[1:]])
-    if emulator and status == -signal.SIGALRM:  # Set by the SIGILL handler, which could not go on.
-        status = -signal.SIGILL
     sys.exit(128 - status if status < 0 else status)

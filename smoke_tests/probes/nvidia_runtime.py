@@ -10,7 +10,8 @@ import tempfile
 from sigill import mapped_files
 from verdicts import Failure
 
-_LIBRARY = re.compile(r"lib(cuda|cudart|cublas|cublasLt|cudnn\w*|nvrtc|nvJitLink)(-[0-9a-f]{8})?\.so[.\d]*")
+#: Whatever may be NVIDIA's. The reader of the report keeps those in its table of CUDA's libraries.
+_LIBRARY = re.compile(r"lib(cu|nv|nccl)[\w-]*\.so[.\d]*")
 _CONVOLUTION = re.compile(
     rb"cudnn(?:BackendExecute|Convolution(?:Forward|BackwardData|BackwardFilter|BiasActivationForward))\(\) called"
 )

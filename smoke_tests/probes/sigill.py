@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import mmap
 import os
 import signal
 from typing import Callable
@@ -44,7 +43,9 @@ def mapped_files() -> list[tuple[int, int, str]]:
 
 
 def report_to(report: Callable[[dict[str, object]], None]) -> None:
-    """The handler runs once. The instruction is then tried again, and kills the process as it would have."""
+    """Installs a handler that runs once. The instruction is then tried again, and kills the process."""
+    if os.environ.get("PROBE_EMULATOR") and os.uname().machine == "x86_64":
+        return  # qemu 7.2 calls a handler on a misaligned stack, which Python does not survive.
     libc = ctypes.CDLL(None)
 
     def handle(number: int, info: ctypes._Pointer[_Info], context: int) -> None:
@@ -58,27 +59,4 @@ def report_to(report: Callable[[dict[str, object]], None]) -> None:
     handler = _Handler(handle)
     _installed.append(handler)
     address = ctypes.cast(handler, ctypes.c_void_p).value or 0
-    if os.environ.get("PROBE_EMULATOR") and os.uname().machine == "x86_64":
-        address = _guarded(address, ctypes.cast(libc.alarm, ctypes.c_void_p).value or 0)
     libc.sigaction(signal.SIGILL, ctypes.byref(_Action(handler=address, flags=_SA_SIGINFO | _SA_RESETHAND)), None)
-
-
-def _guarded(handler: int, alarm: int) -> int:
-    """Machine code that calls `handler` safely.
-
-    It aligns the stack, which qemu 7.2 fails to do for a signal handler. It also sets an alarm, since the handler
-    would wait for ever if another thread held the interpreter's lock. launch.py knows what that alarm means.
-    """
-
-    def call(function: int) -> str:
-        return "48b8" + function.to_bytes(8, "little").hex() + "ffd0"  # mov rax, function; call rax
-
-    code = bytes.fromhex(
-        "55 4889e5 4883e4f0"  # push rbp; mov rbp, rsp; and rsp, -16
-        f"57 56 bf03000000 {call(alarm)} 5e 5f"  # push rdi; push rsi; mov edi, 3; call; pop rsi; pop rdi
-        f"{call(handler)} c9 c3"  # call; leave; ret
-    )
-    page = mmap.mmap(-1, len(code), mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
-    page.write(code)
-    _installed.append(page)
-    return ctypes.addressof(ctypes.c_char.from_buffer(page))

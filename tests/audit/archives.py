@@ -6,9 +6,10 @@ import json
 import tarfile
 from dataclasses import dataclass, field, replace
 
+from generator.audit.reading.archive import read_image
+
 from generator import solver
 from generator.audit.auditing import judge
-from generator.audit.reading.archive import read_image
 from generator.audit.rules.subject import Subject
 from tests.audit.binaries import ARCH
 

@@ -8,7 +8,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from generator.engine.model import arch_name
+from generator.core.platform import arch_name
 
 ARCH = arch_name(platform.machine())
 _FLAGS = {"": 0x11, "a": 0x100011, "f": 0x200011}

@@ -3,9 +3,9 @@
 import re
 
 import pytest
+from generator.audit.reading.archive import read_image
 
 from generator.audit.loader import Loader, Process
-from generator.audit.reading.archive import read_image
 from generator.engine import RunRequest, containers, images
 from tests.audit.archives import Link, Sketch, tar
 from tests.audit.binaries import for_another_platform, library, loader_cache

@@ -11,11 +11,11 @@ from contextlib import suppress
 
 import pytest
 import zstandard
+from generator.audit.reading.archive import read_image
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from generator.audit import shell
-from generator.audit.reading.archive import read_image
 from generator.audit.reading.elf import read_elf
 from generator.audit.reading.ldcache import read_cache
 from generator.oci import tar as tar_reader

@@ -6,13 +6,13 @@ import tracemalloc
 
 import pytest
 import zstandard
+from generator.audit.reading.archive import read_image
 from hypothesis import given
 from hypothesis import strategies as st
 
 from generator.audit.auditing import judge
 from generator.audit.reading import layers as layer_reading
-from generator.audit.reading.archive import read_image
-from generator.audit.reading.image import Image
+from generator.audit.reading.scanned import ScannedImage
 from generator.audit.rules.subject import Subject
 from generator.oci.stream import Malformed
 from tests.audit.archives import Folder, Link, Sketch, digest, tar
@@ -171,6 +171,6 @@ def pytorch_layers():
     history=VALUES,
 )
 def test_any_config_gives_a_report(pytorch_layers, config, history):
-    image = Image({"architecture": "amd64", "config": config, "history": history}, pytorch_layers)
+    image = ScannedImage({"architecture": "amd64", "config": config, "history": history}, pytorch_layers)
     report = judge(Subject(image, "sketch", driver="550"))
     assert json.loads(json.dumps(report.to_json()))["measured"]["framework"] == "pytorch"

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from generator.core.files import write_whole
+from generator.core.files import write_atomically
+from generator.core.platform import arch_name
 from generator.engine import images
-from generator.engine.model import arch_name
 from generator.lock.model import Wheel, input_checksum
-from generator.lock.project import Image
+from generator.lock.project import Target
 from tests.build.wheel_index import WheelIndex
 from tests.build.workspace import SMALL, Workspace, shipped
 from tests.publish.fixtures import *  # noqa: F403
@@ -51,7 +51,7 @@ def private(workspace, index, engine, small_image):
     spec, (_, content) = workspace.images[0].spec, *index.wheels.values()
     lock = shipped().select([small_image])[0].lock
     wheels = (*lock.wheels, Wheel("house-model", "1.0", hashlib.sha256(content).hexdigest(), len(content), "house"))
-    image = Image(spec, replace(lock, input=input_checksum(spec), wheels=wheels, user_wheels=("house-model",)))
-    write_whole(workspace.path / "dockerfiles" / image.id / "lock.json", image.lock.dumps())
+    image = Target(spec, replace(lock, input=input_checksum(spec), wheels=wheels, user_wheels=("house-model",)))
+    write_atomically(workspace.path / "dockerfiles" / image.id / "lock.json", image.lock.dumps())
     yield workspace
     images.remove(engine, image.reference)

@@ -10,17 +10,17 @@ from hashlib import sha256
 from pathlib import Path
 
 import pytest
+from generator.build.source import is_current
 
 from generator.build import builder, context, settings
 from generator.build.bootstrap import reference
 from generator.build.pipeline import build_matrix
 from generator.build.render import render
-from generator.build.source import is_current
 from generator.build.user_files import UserFiles
 from generator.core import labels
 from generator.core.errors import FactoryError
 from generator.engine import images
-from generator.lock.project import Image, Project
+from generator.lock.project import Project, Target
 from generator.matrix.spec import Copy, Spec
 from tests.build.conftest import ARCH
 from tests.build.workspace import SMALL, shell, shipped
@@ -164,7 +164,7 @@ def test_the_same_files_arrive_however_it_is_built(engine, private, how, rules):
 def test_a_dockerfile_carries_its_files_unchanged(engine, base_image, tmp_path, framework):
     write(tmp_path, {"app.py": "", ".dockerignore": "*\n!app.py\n"})
     image = next(image for image in shipped().images if image.spec.framework == framework)
-    files = render(Image(replace(image.spec, copy=(Copy("app.py", "/app.py"),)), image.lock), tmp_path)
+    files = render(Target(replace(image.spec, copy=(Copy("app.py", "/app.py"),)), image.lock), tmp_path)
     dockerfile = files.pop("Dockerfile").decode()
     write(tmp_path, {"Dockerfile": dockerfile})
     options = ["--quiet", "--network=none", "--target=rendered", f"--build-arg=BASE={base_image}"]

@@ -4,8 +4,8 @@ import json
 import re
 
 import pytest
-
 from generator.build.source import is_current
+
 from generator.core import labels
 from generator.engine import RunRequest, containers, images
 from tests.build.conftest import ARCH

@@ -5,8 +5,8 @@ import re
 import shutil
 
 import pytest
-
 from generator.build.layers import plan_layers
+
 from generator.cuda import libraries as cuda_wheels
 from generator.lock.model import input_checksum
 from generator.matrix.spec import Index, Spec

@@ -2,10 +2,11 @@
 
 import hashlib
 
-from generator.catalog.from_registry import catalog_of
-from generator.lock.project import Image
-from generator.matrix.spec import Spec
 from generator.publish.listing import Listing, PublishedImage, Release
+
+from generator.catalog.from_registry import catalog_of
+from generator.lock.project import Target
+from generator.matrix.spec import Spec
 from tests.publish.samples import evidence_for, labels_of
 
 REPOSITORY = "registry.example/team/gpu"
@@ -13,7 +14,7 @@ MODERN = ["7.5", "8.0", "8.6", "8.9", "9.0", "10.0", "10.3", "12.0"]
 
 
 def published(framework, version, cuda, cudnn=None, *, arch="amd64", gpu="not-run", measured=None, labels=None):
-    entry = Image(Spec(framework, version, cuda, cudnn, "3.11" if framework == "mxnet" else "3.12", arch))
+    entry = Target(Spec(framework, version, cuda, cudnn, "3.11" if framework == "mxnet" else "3.12", arch))
     digest = "sha256:" + hashlib.sha256(entry.id.encode()).hexdigest()
     evidence = evidence_for(digest, {"gpu": "not-applicable" if cuda == "none" else gpu}, measured)
     size = 212_000_000 if cuda == "none" else 3_140_000_000

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from generator.publish.listing import Listing
 
 from generator.catalog.from_file import read_catalog
 from generator.catalog.from_registry import catalog_of
@@ -10,7 +11,6 @@ from generator.catalog.index import Support
 from generator.catalog.page import write_site
 from generator.core import labels
 from generator.core.errors import InputError, MachineError
-from generator.publish.listing import Listing
 from tests.catalog.samples import REPOSITORY, catalog, published, varied_catalog
 from tests.publish import samples
 from tests.publish.fixtures import free_port

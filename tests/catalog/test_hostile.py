@@ -7,17 +7,17 @@ import shlex
 from dataclasses import replace
 from html.parser import HTMLParser
 
+from generator.publish.listing import Listing
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from generator.catalog.from_registry import catalog_of
 from generator.catalog.index import Catalog
-from generator.catalog.machine import Machine
 from generator.catalog.page import render_page
 from generator.catalog.pick import pick
 from generator.core import labels
 from generator.core.errors import InputError
-from generator.publish.listing import Listing
+from generator.hardware.machine import Machine
 from tests.catalog.samples import REPOSITORY, catalog, published
 
 PIECES = [

@@ -11,7 +11,8 @@ from generator.core.errors import InputError
 from generator.core.findings import has_error
 from generator.hardware.host import Driver, Host, HostCpu, HostGpu
 from generator.lock.project import Project
-from generator.solver import Query, check
+from generator.solver.query import Query
+from generator.solver.verdict import check
 from tests.conftest import ROOT
 
 MATRIX = """

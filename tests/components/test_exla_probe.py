@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
-
 from generator.verify.hooks import extras_for
+
 from tests.components.paths import PROBES
 
 ELIXIR = """\

@@ -7,7 +7,6 @@ import sys
 
 import pytest
 from elftools.elf.elffile import ELFFile
-
 from generator.verify.hooks import extras_for
 
 

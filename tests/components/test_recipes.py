@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import pytest
+from generator.components.recipe import Choice
 
 from generator.components import recipe_for
-from generator.components.recipe import Choice
-from generator.lock.store import read_locks
+from generator.lock.model import read_locks
 from generator.matrix.spec import Spec
 from tests.components.paths import ROOT
 

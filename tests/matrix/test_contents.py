@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from generator.matrix import load_matrix
+from generator.matrix.loader import load_matrix
 from generator.matrix.spec import Copy
 
 

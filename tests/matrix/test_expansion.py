@@ -2,7 +2,7 @@
 
 import pytest
 
-from generator.matrix import framework_name
+from generator.components import framework_name
 from generator.matrix.spec import Spec
 
 

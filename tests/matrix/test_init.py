@@ -8,8 +8,9 @@ import jsonschema
 import pytest
 import yaml
 
+from generator.core.platform import ARCHES
 from generator.matrix import axes, keys
-from generator.matrix.spec import ARCHES, FRAMEWORKS
+from generator.matrix.spec import FRAMEWORKS
 
 ROOT = Path(__file__).parents[2]
 SCHEMA = json.loads((ROOT / "generator/matrix/starter/images.schema.json").read_text())

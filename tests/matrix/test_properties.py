@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
 from generator.core.progress import printable
-from generator.lock.project import Image
+from generator.lock.project import Target
 from generator.matrix import keys
 from tests.matrix.hostile import HOLES, accepted, matrix_with, reusing_fixtures, spoiled
 
 
 def assert_harmless(spec):
-    image = Image(spec)
+    image = Target(spec)
     assert re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,127}", image.id) and ".." not in image.id
     indexes = [text for index in spec.indexes for text in (index.name, index.url, *index.packages)]
     for word in filter(None, [spec.version, spec.base, *spec.apt, *indexes, *dict(spec.env)]):

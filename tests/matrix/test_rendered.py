@@ -10,9 +10,8 @@ import pytest
 from hypothesis import given
 
 from generator.build.render import render
-from generator.lock.model import Wheel
-from generator.lock.project import Image
-from generator.lock.store import read_locks
+from generator.lock.model import Wheel, read_locks
+from generator.lock.project import Target
 from tests.matrix.hostile import HOLES, accepted, matrix_with, reusing_fixtures, spoiled
 
 RENDERED = ["name", "gpus", "cpu", "base", "apt", "index name", "index url", "copy target", "env name", "env value"]
@@ -27,7 +26,7 @@ def files_of(spec, lock, folder):
     """Renders `spec` with a lock that takes its base and indexes, as the resolver's would."""
     own = tuple(Wheel(index.packages[0], "1", "0" * 64, 1, index.name) for index in spec.indexes)
     lock = replace(lock, base=replace(lock.base, image=spec.base or lock.base.image), wheels=lock.wheels + own)
-    return render(Image(replace(spec, framework=lock.framework), lock), folder)
+    return render(Target(replace(spec, framework=lock.framework), lock), folder)
 
 
 def instructions(files):

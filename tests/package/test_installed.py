@@ -10,7 +10,7 @@ import zipfile
 import pytest
 from uv import find_uv_bin
 
-from generator import __version__
+from generator.core.release import __version__
 from generator.engine import images
 from tests.conftest import ROOT
 

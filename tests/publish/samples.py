@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from generator.core import labels
 from generator.distribution.client import Client
-from generator.lock.project import Image
+from generator.lock.project import Target
 from generator.matrix.spec import Spec
 from generator.oci import manifest as oci
 from generator.oci.reference import Repository
@@ -77,7 +77,7 @@ def staged(
     **spec,
 ):
     """The StoredImage, with an SBOM and evidence. `spec` takes arch, python, cudnn and name."""
-    entry = Image(Spec(framework, version, cuda, **{"python": "3.12"} | spec))
+    entry = Target(Spec(framework, version, cuda, **{"python": "3.12"} | spec))
     layer = tar_of({"content": f"{entry.id} {content}".encode()})
     config = config_of([layer], labels_of(entry) | (extra_labels or {}), entry.spec.arch)
     with connect(repository) as client:

@@ -8,10 +8,10 @@ import pytest
 
 from generator.build import bases
 from generator.core.errors import MachineError
+from generator.core.platform import ARCHES
 from generator.engine import images
 from generator.engine.builds import BuildRequest, build_classic
 from generator.lock.model import Base
-from generator.matrix.spec import ARCHES
 from generator.oci import manifest as oci
 from tests.publish.samples import config_of, connect, tar_of
 from tests.publish.workshop import layer

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
+from generator.core.platform import ARCHES
 from generator.engine import RunRequest, containers, images
 from generator.engine.platforms import can_run
-from generator.matrix.spec import ARCHES
 from generator.verify import evidence
 from generator.verify.emulation import arm64_cpuinfo
 

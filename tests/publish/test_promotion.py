@@ -4,11 +4,11 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from generator.publish.listing import read_listing
 
 from generator.core.errors import InputError
 from generator.oci import manifest as oci
 from generator.publish import attachments, tags
-from generator.publish.listing import read_listing
 from generator.publish.promotion import Policy, promote, promote_references
 from generator.verify import evidence
 from tests.publish.gateway import Answer, ReferrersApi

@@ -8,13 +8,13 @@ import httpx
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
+from generator.publish.listing import read_listing
 
 from generator.core import labels
 from generator.core.errors import MachineError
 from generator.engine import images
 from generator.oci.compression import Compression
 from generator.publish import attachments, layers, publishing
-from generator.publish.listing import read_listing
 from generator.publish.stored import read_image
 from generator.verify import evidence
 from tests.publish.gateway import BearerAuth, ReferrersApi

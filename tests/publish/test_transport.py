@@ -7,12 +7,12 @@ from email.utils import formatdate
 from types import SimpleNamespace
 
 import pytest
+from generator.publish.listing import read_listing
 
 from generator.core.errors import MachineError
 from generator.distribution import auth, connection
 from generator.engine import credentials
 from generator.oci import manifest as oci
-from generator.publish.listing import read_listing
 from tests.publish.gateway import Answer, BearerAuth, as_json, basic
 from tests.publish.samples import connect, release, tags_of
 

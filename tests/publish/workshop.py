@@ -10,7 +10,7 @@ from generator.build.render import render
 from generator.core import labels
 from generator.engine import images
 from generator.lock.model import LOCK_FILE, input_checksum
-from generator.lock.project import Image, Project
+from generator.lock.project import Project, Target
 from generator.oci.compression import Compression
 from generator.oci.reference import Repository
 from generator.publish import publishing
@@ -59,7 +59,7 @@ class Workshop:
                 for lock in shipped
                 if (lock.framework, lock.arch, lock.cuda == "none") == (spec.framework, spec.arch, spec.cuda == "none")
             )
-            self.write_lock(Image(spec, replace(lock, input=input_checksum(spec))))
+            self.write_lock(Target(spec, replace(lock, input=input_checksum(spec))))
         self.cpu, self.arm, self.gpu = Project.load(self.path).images
 
     def write_lock(self, image):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from generator.lock.model import LOCK_FILE, Base, Lock, input_checksum, stack_checksum
-from generator.lock.project import Image, Project
+from generator.lock.project import Project, Target
 
 MATRIX = """\
 schema: 1
@@ -89,7 +89,7 @@ def test_a_lock_decides_the_versions(cli, folder):
     versions = {"version": "2.16.0", "cuda": "13.2", "cudnn": "9.28.1.4", "python": "3.12.9", "arch": "amd64"}
     packages = {"base": Base("debian:12-slim", None, "2026-01-01"), "installers": (), "conda": (), "wheels": ()}
     lock = Lock(input_checksum(spec), stack_checksum(spec), "images.yaml", "pytorch", **versions, **packages)
-    locked = project.folder(Image(spec, lock))
+    locked = project.folder(Target(spec, lock))
     locked.mkdir(parents=True)
     (locked / LOCK_FILE).write_text(lock.dumps())
     assert errors(cli(*arguments, cwd=folder)) == {("a", "driver-too-old")}

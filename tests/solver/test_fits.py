@@ -6,13 +6,17 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
 from generator.core.findings import has_error
+from generator.core.platform import ARCHES
 from generator.cuda.cudnn import known_cudnns
-from generator.matrix.spec import ARCHES, FRAMEWORKS
-from generator.solver import Query, check, fits, gpu_code, newest_known
+from generator.matrix.spec import FRAMEWORKS
+from generator.solver.builds import newest_known
+from generator.solver.options import gpu_code, options
+from generator.solver.query import Query
+from generator.solver.verdict import check
 
 
 def first(*arguments, **fields):
-    return fits(Query(*arguments, **fields))[0]
+    return options(Query(*arguments, **fields))[0]
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
@@ -24,7 +28,7 @@ def test_the_first_fit_is_the_newest_release_with_cuda(framework):
 
 
 def test_pytorch_has_one_fit_for_each_variant_and_the_default_comes_first():
-    found = [(fit.cuda, fit.default_index) for fit in fits(Query("pytorch", "2.7"))]
+    found = [(fit.cuda, fit.default_index) for fit in options(Query("pytorch", "2.7"))]
     assert found == [(("12.6",), True), (("12.8",), False), (("11.8",), False)]
     assert "9.5.1.17" in SpecifierSet(first("pytorch", "2.7").cudnn)
 
@@ -61,7 +65,7 @@ def test_a_release_newer_than_the_tables_has_open_bounds():
 def test_cpu_builds():
     assert first("jax", cuda="none").default_index
     assert not first("pytorch", cuda="none").default_index
-    assert fits(Query("cupy", cuda="none")) == []
+    assert options(Query("cupy", cuda="none")) == []
 
 
 def test_gpu_code():
@@ -91,7 +95,7 @@ QUERIES = st.builds(
 @settings(max_examples=300)
 @given(QUERIES)
 def test_fits_and_check_agree(query):
-    findings, found = check(query), fits(query)
+    findings, found = check(query), options(query)
     barred = has_error(findings) or any(finding.code == "not-buildable" for finding in findings)
     assert bool(found) != barred
     for fit in found[:2] + found[-1:]:

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from generator.core.errors import InputError
-from generator.solver import cpu_ladder, gpu_models, parse_cpu, parse_gpu
+from generator.hardware.cpus import cpu_ladder, parse_cpu
+from generator.hardware.gpus import gpu_models, parse_gpu
 
 GPUS = {
     (5, 2): ["GTX TITAN X", "Tesla M40 24GB"],

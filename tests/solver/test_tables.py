@@ -2,11 +2,13 @@
 
 import pytest
 
+from generator.core.platform import NO_CUDA
 from generator.core.tables import DATA, table
 from generator.core.versions import numbers
-from generator.cuda.releases import known_toolkits
-from generator.matrix.spec import FRAMEWORKS, NO_CUDA
-from generator.solver import decode_cudnn, minimum_driver, paired_driver, serves
+from generator.cuda.code import serves
+from generator.cuda.cudnn import decode_cudnn
+from generator.cuda.releases import known_toolkits, minimum_driver, paired_driver
+from generator.matrix.spec import FRAMEWORKS
 from generator.solver.builds import builds
 from generator.solver.software_rules import suited_cudnns
 

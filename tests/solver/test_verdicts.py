@@ -2,7 +2,8 @@
 
 import pytest
 
-from generator.solver import Query, check
+from generator.solver.query import Query
+from generator.solver.verdict import check
 
 GPU, DRIVER, CUDNN = "gpu-arch-unsupported", "driver-too-old", "cudnn-mismatch"
 

@@ -8,9 +8,10 @@ import sys
 import pytest
 
 from generator.engine import images
-from generator.verify.levels import Prober, promised_cpu
+from generator.hardware.cpus import promised_cpu
+from generator.verify.levels import Prober
 from generator.verify.model import Options
-from generator.verify.targets import ContainerTarget
+from generator.verify.runners import ContainerRunner
 from tests.waiting import PATIENCE, wait_until
 
 OLD_CPU = "i7-3960X" if os.uname().machine == "x86_64" else "cortex-a72"
@@ -36,7 +37,7 @@ ort.get_available_providers = lambda: [CUDA, "CPUExecutionProvider"]
 @pytest.fixture
 def prober(engine):
     def make(reference, **options):
-        target = ContainerTarget(engine, images.inspect(engine, reference), "python")
+        target = ContainerRunner(engine, images.inspect(engine, reference), "python")
         return Prober(reference, target, "onnxruntime", Options(**options))
 
     return make

@@ -5,8 +5,9 @@ import pytest
 from generator.core.errors import InputError
 from generator.core.files import TEMPORARY_SUFFIX, state_dir
 from generator.core.findings import Finding
+from generator.oci.image import evidence_key
 from generator.verify import evidence
-from generator.verify.evidence import LEVELS, Evidence, LevelResult, evidence_key
+from generator.verify.evidence import LEVELS, Evidence, LevelResult
 
 LAYERS = ["sha256:aa", "sha256:bb"]
 CONFIG = {"Env": ["A=1"], "Cmd": ["bash"], "Labels": {"a": "1", "b": "2"}, "Healthcheck": {"Test": ["NONE"]}}

@@ -13,8 +13,8 @@ import pytest
 from generator.core import labels
 from generator.engine import images
 from generator.engine.attach import attach_method
+from generator.oci.image import evidence_key
 from generator.verify import evidence
-from generator.verify.evidence import evidence_key
 from tests.conftest import ROOT
 
 OLD, NEW = ("sandybridge", "haswell") if os.uname().machine == "x86_64" else ("cortex-a72", "neoverse-n1")

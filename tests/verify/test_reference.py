@@ -8,7 +8,7 @@ import numpy
 import pytest
 
 from generator.matrix.spec import FRAMEWORKS
-from generator.verify.targets import PROBES
+from generator.verify.runners import PROBES
 
 spec = importlib.util.spec_from_file_location("reference", PROBES / "reference.py")
 reference = importlib.util.module_from_spec(spec)

@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from generator.audit import Measured
+from generator.audit.report import Measured
 from generator.core import labels
 from generator.core.findings import Finding
 from generator.engine import RunResult
 from generator.engine.attach import attach_method
-from generator.solver import parse_cpu
+from generator.hardware.cpus import parse_cpu
 from generator.verify.claims import against_labels, against_tables
 from generator.verify.evidence import Evidence, LevelResult
 from generator.verify.promise import counted

@@ -8,12 +8,12 @@ from dataclasses import replace
 import pytest
 
 import generator
-from generator.core.files import write_whole
+from generator.core.files import write_atomically
 from generator.engine import images
 from generator.lock.model import input_checksum, stack_checksum
-from generator.lock.project import Image
+from generator.lock.project import Target
+from generator.oci.image import evidence_key
 from generator.verify import evidence
-from generator.verify.evidence import evidence_key
 from generator.verify.selection import select
 from tests.build.workspace import SMALL, Workspace, shipped
 
@@ -36,8 +36,8 @@ def built(tmp_path_factory, cli, engine, small_image):
     (project.path / "app.py").write_text("old")
     project.write(project.entry)
     spec, lock = project.images[0].spec, shipped().select([small_image])[0].lock
-    project.image = Image(spec, replace(lock, input=input_checksum(spec), stack=stack_checksum(spec)))
-    write_whole(project.path / "dockerfiles" / project.image.id / "lock.json", project.image.lock.dumps())
+    project.image = Target(spec, replace(lock, input=input_checksum(spec), stack=stack_checksum(spec)))
+    write_atomically(project.path / "dockerfiles" / project.image.id / "lock.json", project.image.lock.dumps())
     project.run("build")
     yield project
     images.remove(engine, project.image.reference)

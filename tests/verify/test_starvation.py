@@ -11,11 +11,12 @@ import pytest
 
 import generator
 from generator.engine import RunResult, images
+from generator.hardware.cpus import promised_cpu
+from generator.oci.image import evidence_key
 from generator.verify import evidence, levels
-from generator.verify.evidence import evidence_key
-from generator.verify.levels import Prober, promised_cpu
+from generator.verify.levels import Prober
 from generator.verify.model import Options
-from generator.verify.targets import PROBES
+from generator.verify.runners import PROBES
 from generator.verify.verdict import judge
 from tests.conftest import ROOT
 

@@ -1,1 +1,1 @@
-"""Turns a `docker save` stream into an `Image`. Every byte of it is untrusted."""
+"""Scans an image's layers for the facts that the rules need. Every byte of them is untrusted."""

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from generator.audit.reading import elf, secrets
+from generator.components import frameworks
 from generator.oci import tar
-from generator.oci.stream import Malformed, Stream, decompressed
+from generator.oci.stream import Malformed, Stream
 
 _KEPT = re.compile(
     r"^/etc/(?:ld\.so\.|passwd$)|\.sh$|\.dist-info/RECORD$|/cudnn_version\.h$"
-    r"|/(?:torch/version|platform/build_info|capi/build_and_package_info)\.py$"
+    + "".join(f"|/{re.escape(each.binaries.build_info)}$" for each in frameworks().values() if each.binaries.build_info)
 )
 _SHELL_SCRIPT = re.compile(rb"#![^\n]{0,60}\b(?:ba|da|a|z|k)?sh\b")
 _REQUIREMENT = re.compile(rb"\nRequires-Dist:[^\n]*")
@@ -38,27 +39,28 @@ class File:
     secret: str | None = None
 
 
-Layer = list[tuple[str, File]]
+#: A layer's entries, by path.
+Scan = list[tuple[str, File]]
 
 
-class LayerReader:
+class Scanner:
     """An ELF file's index comes at its end, so a large one passes through `spool`, which each overwrites."""
 
     def __init__(self, spool: IO[bytes]) -> None:
         self._spool = spool
         self._budget = _MEMORY_BUDGET
 
-    def read(self, stream: Stream) -> Layer:
+    def scan(self, stream: Stream) -> Scan:
         layer = []
-        for member, content in tar.members(decompressed(stream)):
+        for member, content in tar.members(stream):
             file = File(member.kind, member.mode, member.uid, member.gid, member.link)
             if member.size:
                 self._examine(file, member, content)
-            self.spend(_BYTES_PER_FILE + 2 * len(member.path) + len(member.link) + len(file.content))
+            self._spend(_BYTES_PER_FILE + 2 * len(member.path) + len(member.link) + len(file.content))
             layer.append((member.path, file))
         return layer
 
-    def spend(self, size: int) -> None:
+    def _spend(self, size: int) -> None:
         """Accounts for memory that stays in use."""
         self._budget -= size
         if self._budget < 0:
@@ -68,7 +70,7 @@ class LayerReader:
         path, start = member.path, content.peek(128)
         if start.startswith(elf.MAGIC):
             file.elf = elf.read_elf(self._seekable(content, member.size), member.size)
-            self.spend(2 * len(repr(file.elf)))
+            self._spend(2 * len(repr(file.elf)))
         elif path.endswith((".dist-info/METADATA", ".egg-info/PKG-INFO")):
             file.content = b"".join(_REQUIREMENT.findall(content.read(_TEXT_LIMIT)))
         else:

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from generator.audit.reading.layers import File, Layer
+from generator.audit.reading.layers import File, Scan
 from generator.oci.stream import Malformed
 from generator.oci.tar import clean
 
@@ -16,7 +16,7 @@ _MOST_IMPLIED_BYTES = 32 << 20
 
 
 class Tree:
-    def __init__(self, layers: Sequence[Layer]) -> None:
+    def __init__(self, layers: Sequence[Scan]) -> None:
         #: The entries of each folder, by its real path. The root is "".
         self._folders: dict[str, dict[str, File]] = {"": {}}
         self._implied_bytes = 0
@@ -78,7 +78,7 @@ class Tree:
         folder, _, name = real.rpartition("/")
         return self._folders.get(folder, {}).get(name)
 
-    def _apply(self, layer: Layer) -> None:
+    def _apply(self, layer: Scan) -> None:
         # Whiteouts hide only what lower layers hold, wherever they stand in their own.
         for path, _ in layer:
             folder, _, name = path.rpartition("/")

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from generator.audit import libraries
+from generator.audit import copies
 from generator.audit.loader import Process
 from generator.audit.reading.elf import Elf
-from generator.audit.rules.subject import Subject, some
+from generator.audit.rules.subject import Subject
 from generator.core import versions
 from generator.core.findings import Finding, Severity
+from generator.core.text import some
+from generator.cuda import libraries
 
 _PYTHON_MODULE = re.compile(r"-packages/.*\.(?:cpython-[\w-]+|abi3)\.so$")
 _SYSTEM_VERSIONS = ("GLIBC_", "GLIBCXX_", "CXXABI_", "GCC_")
@@ -39,7 +41,7 @@ def judge(subject: Subject) -> Iterator[Finding]:
 
 
 def _is_gpu_library(path: str, elf: Elf) -> bool:
-    return (bool(libraries.family(path)) and not libraries.SET_ASIDE.search(path)) or "fat binary" in (elf.damage or "")
+    return (bool(libraries.family(path)) and not copies.SET_ASIDE.search(path)) or "fat binary" in (elf.damage or "")
 
 
 def _damaged(binaries: dict[str, Elf], severity: Severity) -> Iterator[Finding]:
@@ -68,7 +70,7 @@ def _symbol_versions(subject: Subject, others: dict[str, Elf]) -> Iterator[Findi
                 lacking.setdefault((code, "error"), []).append(text)
     for path, elf in others.items():
         # Only glibc is the same for every process. Other programs may bring their own C++ library.
-        if elf.arch == subject.image.arch and not libraries.SET_ASIDE.search(path):
+        if elf.arch == subject.image.arch and not copies.SET_ASIDE.search(path):
             wanted = [version[6:] for _, version in elf.wants if re.fullmatch(r"GLIBC_[\d.]{1,9}", version)]
             newest = max(wanted, key=versions.numbers, default="0")
             if versions.numbers(newest) > versions.numbers(subject.measured.glibc or newest) and _fails(subject, path):

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from generator import solver
-from generator.audit import libraries
 from generator.audit.frameworks import Install
 from generator.audit.rules.claims import claims
 from generator.audit.rules.subject import Subject
@@ -12,11 +10,12 @@ from generator.audit.stack import Stack
 from generator.core import versions
 from generator.core.errors import InputError
 from generator.core.findings import Finding, Severity
-from generator.matrix.spec import NO_CUDA
+from generator.core.platform import NO_CUDA
+from generator.cuda import libraries
+from generator.solver.query import Query
+from generator.solver.verdict import check
 
 _MISMATCH, _CPU_ONLY = "cudnn-mismatch", "cpu-only-build"
-#: These say too little about their cuDNN, so the tables of `check` say it for them.
-_BY_TABLE = ("mxnet", "exla", "tensorflow")
 
 
 def judge(subject: Subject) -> Iterator[Finding]:
@@ -31,8 +30,7 @@ def judge(subject: Subject) -> Iterator[Finding]:
         if cudnn := each.version("cudnn"):
             yield from list(_cudnn_by_metadata(install, cudnn)) or _cudnn_by_table(subject, install, cudnn)
         yield from _xla_tools(subject, install)
-        if install.framework.name == "pytorch":
-            yield from _torch_extras(subject, install)
+        yield from _companions(subject, install)
 
 
 def _cpu_only(subject: Subject, install: Install) -> Finding:
@@ -41,12 +39,12 @@ def _cpu_only(subject: Subject, install: Install) -> Finding:
     cuda_claims = [claim.value for claim in claims(subject) if claim.subject == "cuda"]
     main = install is subject.installs[0]
     others_use_gpu = any(code.own or not libraries.family(code.path) for code in subject.code)
-    if install.environment.package(f"{install.framework.package}_gpu"):
+    if install.environment.package(f"{install.framework.module}_gpu"):
         return Finding(_CPU_ONLY, "error", f"{message}: the CPU wheel has overwritten the GPU wheel.", remedy)
     declared = set(cuda_claims) == {NO_CUDA}
-    if declared and not (subject.gpus or subject.gpu_stacks):
+    if declared and not (subject.machine.gpus or subject.gpu_stacks):
         return Finding("cpu-image", "info", f"{message}, as the image says.")
-    expected = subject.gpus or (not declared and (subject.driver or cuda_claims or subject.gpu_stacks))
+    expected = subject.machine.gpus or (not declared and (subject.machine.driver or cuda_claims or subject.gpu_stacks))
     if main and expected and not others_use_gpu:
         return Finding(_CPU_ONLY, "error", f"{message}, and will never use a GPU.", remedy)
     return Finding(_CPU_ONLY, "warning", f"{message}.", remedy)
@@ -78,30 +76,25 @@ def _cudnn_by_metadata(install: Install, cudnn: str) -> Iterator[Finding]:
 
 
 def _cudnn_by_table(subject: Subject, install: Install, cudnn: str) -> list[Finding]:
-    if install.framework.name not in _BY_TABLE or not install.version:
+    if not install.framework.binaries.cudnn_by_table or not install.version:
         return []
-    query = solver.Query(install.framework.name, install.version, install.cuda, cudnn, arch=subject.image.arch)
+    query = Query(install.framework.name, install.version, install.cuda, cudnn, arch=subject.image.arch)
     try:
-        return [finding for finding in solver.check(query) if finding.code == _MISMATCH]
+        return [finding for finding in check(query) if finding.code == _MISMATCH]
     except InputError:
         return []
 
 
 def _numpy(install: Install) -> Iterator[Finding]:
     numpy = install.environment.package("numpy")
-    if not (numpy and install.version and install.framework.package):
-        return
-    ours, theirs = versions.numbers(install.version), versions.numbers(numpy.version)
-    if install.framework.name == "mxnet" and theirs >= (1, 24):
-        message = f"{install} does not import with NumPy {numpy.version}, which has dropped numpy.bool."
-        yield Finding("numpy-abi", "error", message, "Install numpy<1.24.")
-    elif theirs >= (2,) and ours < versions.numbers(install.framework.numpy_2_since):
-        message = f"{install} was compiled for NumPy 1, and cannot exchange arrays with NumPy {numpy.version}."
-        yield Finding("numpy-abi", "error", message, "Install numpy<2.")
+    limit = install.version and install.framework.numpy_limit(install.version)
+    if numpy and limit and versions.numbers(numpy.version) >= versions.numbers(limit):
+        message = f"{install} was built for an older NumPy, and cannot work with NumPy {numpy.version}."
+        yield Finding("numpy-abi", "error", message, f"Install numpy<{limit}.")
 
 
 def _xla_tools(subject: Subject, install: Install) -> Iterator[Finding]:
-    if install.framework.uses_xla == "never":
+    if install.framework.binaries.uses_xla == "never":
         return
     tree = subject.image.tree
     tools = re.compile(r"ptxas|libdevice(?=\..*bc$)")
@@ -109,14 +102,14 @@ def _xla_tools(subject: Subject, install: Install) -> Iterator[Finding]:
         found[0] for folder, name, _ in tree.walk() if (found := tools.match(name)) and tree.is_file(f"{folder}/{name}")
     }
     if lacking := sorted({"ptxas", "libdevice"} - present):
-        severity: Severity = "error" if install.framework.uses_xla == "always" else "warning"
+        severity: Severity = "error" if install.framework.binaries.uses_xla == "always" else "warning"
         message = (
             f"The image has no {' and no '.join(lacking)}, so {install} fails when XLA first compiles for the GPU."
         )
         yield Finding("cuda-library-missing", severity, message, "Install CUDA's nvcc package, which has both.")
 
 
-def _torch_extras(subject: Subject, install: Install) -> Iterator[Finding]:
+def _companions(subject: Subject, install: Install) -> Iterator[Finding]:
     image, environment = subject.image, install.environment
     if environment.package("(pytorch_)?triton") and not (
         image.env.get("CC") or any(map(image.which, ("gcc", "clang")))

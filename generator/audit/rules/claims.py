@@ -4,10 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from generator.audit.rules.subject import Subject, some
+from generator.audit.rules.subject import Subject
+from generator.components import frameworks
 from generator.core import labels, versions
 from generator.core.findings import Finding, Severity
-from generator.matrix.spec import FRAMEWORKS, NO_CUDA
+from generator.core.platform import NO_CUDA
+from generator.core.text import some
+from generator.oci.reference import Reference
 
 _NUMBER = r"\d{1,5}(?:\.\d{1,5}){0,3}"
 _IN_TAG = {
@@ -40,7 +43,8 @@ class Claim:
 def claims(subject: Subject) -> Iterator[Claim]:
     image = subject.image
     # A repository's name promises nothing, except NVIDIA's own `cuda:12.8.0`.
-    repository, _, tag = subject.reference.partition("@")[0].rpartition("/")[2].lower().partition(":")
+    reference = Reference.parse(subject.reference)
+    repository, tag = reference.name.rpartition("/")[2], (reference.tag or "").lower()
     for name, pattern in _IN_TAG.items():
         if found := pattern.search(f"/cuda:{tag}" if repository == "cuda" else tag):
             yield Claim("The tag", name, ".".join(filter(None, found.groups())))
@@ -58,7 +62,7 @@ def claims(subject: Subject) -> Iterator[Claim]:
 
 def judge(subject: Subject) -> Iterator[Finding]:
     claimed = subject.image.labels.get(labels.FRAMEWORK)
-    if claimed in FRAMEWORKS and claimed != "cuda" and claimed != subject.measured.framework:
+    if claimed in frameworks() and frameworks()[claimed].versioned and claimed != subject.measured.framework:
         message = f"The label {labels.FRAMEWORK} says {claimed}, which the image does not hold."
         yield Finding("false-claim", "error", message, _REMEDY)
     reported = set()
@@ -79,7 +83,7 @@ def _verdict(subject: Subject, claim: Claim) -> Finding | None:
         )
     value = versions.series(claim.value) if claim.subject == "cuda" else claim.value
     family = {"cuda": "cudart", "cudnn": "cudnn"}.get(claim.subject)
-    present = [*filter(None, [used]), *(subject.copies(family) if family else ())]
+    present = [*filter(None, [used]), *(subject.versions_of(family) if family else ())]
     if any(versions.overlap(value, version) for version in present):
         if used and not versions.overlap(value, used):
             message = f"{says}, which is there, but {measured.framework or 'the image'} loads {used}."
@@ -98,10 +102,10 @@ def _code(claim: Claim) -> str:
 
 
 def _may_be_static(subject: Subject, family: str) -> bool:
-    """nvcc links the runtime statically by default, and PyTorch did so with cuDNN up to 1.11."""
+    """nvcc links the runtime statically by default, and some frameworks once did so with cuDNN."""
     if family == "cudart":
         return bool(subject.code)
     return any(
-        each.for_gpu and each.framework.name == "pytorch" and (1,) <= versions.numbers(each.version or "") < (1, 12)
+        each.for_gpu and versions.older(each.version or "99", each.framework.binaries.shared_cudnn_since)
         for each in subject.installs
     )

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from generator.audit import libraries
-from generator.audit.rules.subject import Subject, some
+from generator.audit import copies
+from generator.audit.rules.subject import Subject
 from generator.core.findings import Finding
+from generator.core.text import some
+from generator.cuda import libraries
 
 _CODE = "driver-library-mismatch"
 
@@ -22,7 +24,7 @@ def judge(subject: Subject) -> Iterator[Finding]:
         kind = re.search(r"[/-](stubs|compat)/", real)
         if folder in subject.loader.shared_folders or real in loaded:
             searched[kind[1] if kind else ""].append(path)
-        elif not libraries.SET_ASIDE.search(real):
+        elif not copies.SET_ASIDE.search(real):
             idle.append(path)
     if paths := searched["stubs"]:
         message = f"A link-time stub is on the search path, where it can hide the driver (error 34): {some(paths)}."

@@ -4,10 +4,12 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from generator.audit import libraries
-from generator.audit.rules.subject import Subject, some
+from generator.audit import copies
+from generator.audit.rules.subject import Subject
 from generator.core import versions
 from generator.core.findings import Finding
+from generator.core.text import some
+from generator.cuda import libraries
 
 _CODE = "duplicate-library"
 _REMEDY = "Keep one copy: remove the other, or start from a base image that has none."
@@ -28,7 +30,7 @@ class _Copy:
 
     @property
     def exact(self) -> bool:
-        return libraries.is_exact(self.version)
+        return copies.is_exact(self.version)
 
     def differs(self, other: "_Copy") -> bool:
         if not versions.overlap(self.version, other.version):
@@ -38,11 +40,11 @@ class _Copy:
 
 def judge(subject: Subject) -> Iterator[Finding]:
     harmless = []
-    for family, copies in _in_reach(subject).items():
-        pairs = [(one, other) for one in copies for other in copies if one.differs(other)]
+    for family, found in _in_reach(subject).items():
+        pairs = [(one, other) for one in found for other in found if one.differs(other)]
         if not pairs or family.startswith("cudnn_"):
             continue
-        described = f"lib{family} {some(map(str, copies))}"
+        described = f"lib{family} {some(map(str, found))}"
         if any(_is_harmful(subject, family, *pair) for pair in pairs):
             yield Finding(_CODE, "error", f"One version hides another: {described}.", _REMEDY)
         else:
@@ -66,10 +68,10 @@ def _in_reach(subject: Subject) -> dict[str, list[_Copy]]:
             path = image.tree.resolve(f"{folder}/{name}") or ""
             elf, family = image.binaries.get(path), libraries.family(path)
             if elf and family and elf.arch == image.arch and "/stubs/" not in path:
-                version, shared = libraries.version_of(image, path), folder in loader.shared_folders
+                version, shared = copies.version_of(image, path), folder in loader.shared_folders
                 copy = _Copy(path, version, elf.soname or name, elf.fingerprint, shared, path in loaded)
                 found.setdefault(family, {}).setdefault(path, copy)
-    return {family: list(copies.values())[:20] for family, copies in found.items()}
+    return {family: list(by_path.values())[:20] for family, by_path in found.items()}
 
 
 def _is_harmful(subject: Subject, family: str, winner: _Copy, loser: _Copy) -> bool:
@@ -88,11 +90,11 @@ def _is_harmful(subject: Subject, family: str, winner: _Copy, loser: _Copy) -> b
 
 def _mixed_cudnn(subject: Subject) -> Iterator[Finding]:
     for process in (process for each in subject.gpu_stacks for process in each.processes):
-        parts = [path for path in process.loaded if libraries.is_cudnn(path) and path in subject.image.binaries]
-        stated = {path: libraries.version_of(subject.image, path) for path in parts}
+        parts = [path for path in process.loaded if copies.is_cudnn(path) and path in subject.image.binaries]
+        stated = {path: copies.version_of(subject.image, path) for path in parts}
         for one, version in stated.items():
             for other in stated:
-                if libraries.major(one) == libraries.major(other) and not versions.overlap(version, stated[other]):
+                if copies.major(one) == copies.major(other) and not versions.overlap(version, stated[other]):
                     message = f"cuDNN would be put together from {one} ({version}) and {other} ({stated[other]})."
                     yield Finding(_CODE, "error", message, _REMEDY)
                     return

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from generator.audit.rules.subject import Subject, some
+from generator.audit.rules.subject import Subject
 from generator.core.findings import Finding
+from generator.core.text import some
 
 _CODE = "entrypoint-hijack"
 _EXEC = 'Use the JSON form of ENTRYPOINT, and end its script with `exec "$@"`.'

@@ -3,12 +3,14 @@
 import posixpath
 from collections.abc import Iterator
 
-from generator.audit import libraries, stack
+from generator.audit import copies, stack
 from generator.audit.loader import Process
-from generator.audit.rules.subject import Subject, some
+from generator.audit.rules.subject import Subject
 from generator.audit.stack import Stack
 from generator.core import versions
 from generator.core.findings import Finding, Severity
+from generator.core.text import some
+from generator.cuda import libraries
 
 _MISSING = "cuda-library-missing"
 
@@ -37,7 +39,7 @@ def judge(subject: Subject) -> Iterator[Finding]:
 def _elsewhere(subject: Subject, name: str) -> str | None:
     """A folder that holds the library, though the loader does not look there."""
     folders = subject.image.library_folders.get(name, ())
-    return next((folder for folder in folders if not libraries.SET_ASIDE.search(f"{folder}/")), None)
+    return next((folder for folder in folders if not copies.SET_ASIDE.search(f"{folder}/")), None)
 
 
 def _cuda_library(subject: Subject, name: str, needer: str) -> Finding:
@@ -45,7 +47,7 @@ def _cuda_library(subject: Subject, name: str, needer: str) -> Finding:
     code = "cudnn-missing" if family == "cudnn" else _MISSING
     message = f"{needer} needs {name}, which the loader would not find."
     folder = _elsewhere(subject, name)
-    others = subject.copies(family)
+    others = subject.versions_of(family)
     if folder and folder in subject.loader.configured:
         message += f" It is in {folder}, which ld.so.conf lists, but ld.so.cache does not have it."
         return Finding(code, "error", message, "Run ldconfig after installing it.")
@@ -84,14 +86,14 @@ def _other_libraries(subject: Subject, each: Stack, missing: dict[str, str]) -> 
 
 
 def _preloaded(each: Stack) -> Iterator[Finding]:
-    if each.install and each.install.framework.preloads == "always":
+    if each.install and each.install.framework.binaries.preloads == "always":
         return
     # NVIDIA's own wheels leave it to whoever uses them.
     used = [process for process in each.processes if each.install or not all(map(_is_stock, process.loaded))]
     if names := [name for process in used for name in process.preloaded]:
         message = f"Only pip's nvidia folders, which the loader does not search, have {some(names)}: "
         message += f"{each} finds them only if the program loads them first."
-        code = "cudnn-missing" if all(map(libraries.is_cudnn, names)) else _MISSING
+        code = "cudnn-missing" if all(map(copies.is_cudnn, names)) else _MISSING
         yield Finding(code, "warning", message, "Add site-packages/nvidia/*/lib to /etc/ld.so.conf.d and run ldconfig.")
 
 

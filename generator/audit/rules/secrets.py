@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from generator.audit.reading import secrets
-from generator.audit.reading.layers import Layer
+from generator.audit.reading.layers import Scan
 from generator.audit.rules.subject import Subject
 from generator.core.findings import Finding
 
@@ -13,7 +13,7 @@ _REMEDY = "Revoke it, and build again without it: give secrets to a discarded st
 
 def judge(subject: Subject) -> Iterator[Finding]:
     image = subject.image
-    for number, layer in enumerate(image.layers, 1):
+    for number, layer in enumerate(image.scans, 1):
         shipped = _shipped_in_wheels(layer)
         for path, file in layer:
             if file.secret is None:
@@ -30,14 +30,14 @@ def judge(subject: Subject) -> Iterator[Finding]:
             yield Finding(_CODE, "error", message, remedy if "/ssh_host_" in path else _REMEDY)
     places = {f"The variable {name}": f"{name}={value}" for name, value in image.env.items()}
     places |= {f"The label {name}": f"{name}={value}" for name, value in image.labels.items()}
-    places["The entrypoint or command"] = " ".join(image.entrypoint + image.command)
+    places["The entrypoint or command"] = " ".join(image.words("Entrypoint") + image.words("Cmd"))
     places |= {f"Step {number} of the history": step for number, step in enumerate(image.history, 1)}
     for place, text in places.items():
         if kind := secrets.in_command(text):
             yield Finding(_CODE, "error", f"{place} holds {kind}.", _REMEDY)
 
 
-def _shipped_in_wheels(layer: Layer) -> set[str]:
+def _shipped_in_wheels(layer: Scan) -> set[str]:
     """Those of the layer's secrets that a wheel's RECORD lists, its own metadata apart."""
     suspects = {path for path, file in layer if file.secret and ".dist-info/" not in path}
     records = (each for each in layer if suspects and each[0].endswith(".dist-info/RECORD"))

@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from generator.audit import libraries
-from generator.audit.reading.image import Image
+from generator.audit import copies
+from generator.audit.reading.scanned import ScannedImage
 from generator.audit.rules.subject import Subject
 from generator.core.findings import Finding, Severity
 
@@ -21,7 +21,7 @@ class _User:
     #: None without a passwd entry.
     home: str | None = None
 
-    def may(self, image: Image, path: str, access: int) -> bool:
+    def may(self, image: ScannedImage, path: str, access: int) -> bool:
         file = image.tree.get(path)
         if file is None or self.uid == 0:
             return file is not None
@@ -35,7 +35,7 @@ def judge(subject: Subject) -> Iterator[Finding]:
         yield from _variables(subject)
 
 
-def _default_user(image: Image) -> _User:
+def _default_user(image: ScannedImage) -> _User:
     name, _, group = (image.user or "0").partition(":")
     uid, gid = (int(text) if text.isascii() and text.isdigit() and len(text) < 11 else None for text in (name, group))
     for row in (line.split(":") for line in image.tree.text("/etc/passwd").splitlines()):
@@ -84,7 +84,7 @@ def _variables(subject: Subject) -> Iterator[Finding]:
         yield Finding(_EXPOSED, "warning", message, "Set it to compute,utility.")
     video = ("libnvcuvid.so.1", "libnvidia-encode.so.1")
     users = (path for path, elf in image.binaries.items() if any(name in elf.needed for name in video))
-    user = next((path for path in users if not libraries.SET_ASIDE.search(path)), None)
+    user = next((path for path in users if not copies.SET_ASIDE.search(path)), None)
     if user and not capabilities & {"video", "all"}:
         message = f"{posixpath.basename(user)} needs the driver's video libraries, which are left out by default."
         yield Finding(_EXPOSED, "warning", message, "Add `video` to NVIDIA_DRIVER_CAPABILITIES.")

@@ -11,11 +11,13 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from generator.catalog.index import FORMAT, INDEX_FILE, Catalog
+from generator.components import frameworks
 from generator.core.errors import InputError
-from generator.core.files import write_whole
+from generator.core.files import write_atomically
+from generator.core.platform import ARCHES
 from generator.cuda.code import dotted
-from generator.matrix.spec import ARCHES
-from generator.solver import cpu_ladder, gpu_models
+from generator.hardware.cpus import cpu_ladder
+from generator.hardware.gpus import gpu_models
 
 PAGE_FILE = "index.html"
 
@@ -31,18 +33,19 @@ def write_site(catalog: Catalog, folder: Path) -> list[Path]:
         if path.exists() and not (path.is_file() and FORMAT.encode() in path.read_bytes()):
             raise InputError(f"{path} exists, and `catalog` did not write it.", "Move it, or choose another --output.")
     for path, content in contents.items():
-        write_whole(path, content)
+        write_atomically(path, content)
     return list(contents)
 
 
 def render_page(catalog: Catalog) -> str:
+    titles = {name: each.title for name, each in frameworks().items()}
     style, script = _text("page.css"), _text("rules.js") + _text("page.js")
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(_text("index.html"))
     return template.render(
         repository=catalog.repository,
         generated=catalog.generated[:10],
         index_file=INDEX_FILE,
-        data={"catalog": catalog.to_json(), "gpus": _gpu_choices(), "cpus": _cpu_choices()},
+        data={"catalog": catalog.to_json(), "gpus": _gpu_choices(), "cpus": _cpu_choices(), "titles": titles},
         style=style,
         script=script,
         style_hash=_policy_hash(style),
@@ -78,7 +81,7 @@ def _cpu_choices() -> list[dict[str, Any]]:
     return recent + [
         {
             "value": cpu.name,
-            "label": f"Older amd64: {cpu.name}, no {min(newer.features - cpu.features, key=_fame).upper()}",
+            "label": f"Older amd64: {cpu.name}, no {min(newer.features - cpu.features, key=_is_obscure).upper()}",
             "arch": cpu.arch,
             "features": sorted(cpu.features),
         }
@@ -86,6 +89,6 @@ def _cpu_choices() -> list[dict[str, Any]]:
     ]
 
 
-def _fame(feature: str) -> bool:
-    """Of the features that a generation adds, people know these."""
+def _is_obscure(feature: str) -> bool:
+    """Of the features that a generation adds, people know only a few."""
     return feature not in ("sse4_2", "avx", "avx2")

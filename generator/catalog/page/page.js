@@ -1,12 +1,8 @@
 // Everything from the catalog reaches the page as text, never as markup.
-const { catalog, gpus, cpus } = JSON.parse(document.getElementById("data").textContent);
+const { catalog, gpus, cpus, titles } = JSON.parse(document.getElementById("data").textContent);
 const FIELDS = ["framework", "gpu", "driver", "cpu"];
-const NAMES = {
-  pytorch: "PyTorch", tensorflow: "TensorFlow", jax: "JAX", onnxruntime: "ONNX Runtime", cupy: "CuPy",
-  mxnet: "MXNet", caffe: "Caffe", exla: "Elixir for EXLA", cuda: "CUDA and cuDNN",
-};
 const byId = (id) => document.getElementById(id);
-const nameOf = (framework) => (Object.hasOwn(NAMES, framework) ? NAMES[framework] : framework);
+const nameOf = (framework) => (Object.hasOwn(titles, framework) ? titles[framework] : framework);
 const count = (number) => (number === 1 ? "1 image" : `${number} images`);
 
 function element(tag, properties, ...children) {

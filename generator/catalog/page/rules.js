@@ -1,4 +1,4 @@
-// The rules of generator/catalog/rules.py. tests/catalog/test_page.py holds the two to the same answers.
+// `Fit.obstacle` of generator/hardware/fit.py. tests/hardware/test_one_answer.py holds the two to the same answers.
 "use strict";
 
 // A driver of "580" stands for its whole branch.

@@ -1,10 +1,12 @@
 """The files that a new project starts from."""
 
+import json
 import os
 from importlib.resources import files
 from pathlib import Path
 
 from generator.core.errors import InputError
+from generator.matrix.model import json_schema
 
 SCHEMA_FILE = "images.schema.json"
 WORKFLOW = Path(".github/workflows/publish.yml")
@@ -12,13 +14,15 @@ WORKFLOW = Path(".github/workflows/publish.yml")
 
 def start_project(matrix: Path, *, workflow: bool = False) -> dict[Path, bool]:
     """Writes the starter files that do not exist yet. Returns every file, and whether it was written."""
-    wanted = {matrix: "images.yaml", matrix.parent / SCHEMA_FILE: SCHEMA_FILE}
+    contents = {
+        matrix: (files(__name__) / "images.yaml").read_bytes(),
+        matrix.parent / SCHEMA_FILE: json.dumps(json_schema(), indent=2).encode() + b"\n",
+    }
     if workflow:
-        wanted[matrix.parent / WORKFLOW] = WORKFLOW.name
+        contents[matrix.parent / WORKFLOW] = (files(__name__) / WORKFLOW.name).read_bytes()
     asked_for = matrix.parent / WORKFLOW if workflow else matrix
     if os.path.lexists(asked_for):
         raise InputError(f"{asked_for} already exists, and `init` overwrites nothing.", "Move it away to start afresh.")
-    contents = {path: (files(__name__) / name).read_bytes() for path, name in wanted.items()}
     return {path: _write_new(path, content) for path, content in contents.items()}
 
 

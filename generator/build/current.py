@@ -1,0 +1,60 @@
+"""A matrix's images in the engine: which it can run, and whether each is built from its entry as that is now."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from generator.core import labels, progress
+from generator.core.findings import Finding
+from generator.engine import Engine, images, platforms
+from generator.lock.project import Project, Target
+from generator.oci.image import Image
+
+
+@dataclass(frozen=True)
+class Built:
+    """An image in the engine, and the entry that it stands for."""
+
+    reference: str
+    #: None for an image of the matrix that has not been built.
+    image: Image | None
+    #: None for an image that is not of the matrix.
+    target: Target | None = None
+    project: Project | None = None
+
+    @classmethod
+    def of(cls, engine: Engine, project: Project, target: Target) -> "Built":
+        return cls(target.reference, images.local(engine, target.reference), target, project)
+
+    def problem(self) -> Finding | None:
+        """Why it must be built before it is tested or published."""
+        from generator.build import context, plan  # `test --host` does without the renderer.
+
+        image, target = self.image, self.target
+        remedy = f"Run `build {target.id}`, then `test`." if target else "Run `build`."
+        details = {"image": target.id if target else self.reference}
+        if image is None:
+            return Finding("not-built", "error", f"{self.reference} has not been built.", remedy, details)
+        if not (target and self.project):
+            return None
+        if target.lock and (image.labels.get(labels.ID), image.labels.get(labels.TAG)) != (target.id, target.tag):
+            reason = f"it is another image, whose label says {image.labels.get(labels.ID, 'nothing')}"
+        elif image.arch != target.spec.arch:
+            reason = f"it is for {image.arch}"
+        elif not (target.lock and context.went_into(image, plan.make_plan(target, self.project.home))):
+            reason = "it was built from another lock, recipe or set of files"
+        else:
+            return None
+        return Finding(
+            "stale-image", "error", f"{self.reference} no longer matches its entry: {reason}.", remedy, details
+        )
+
+
+def runnable(engine: Engine, targets: Sequence[Target]) -> list[Target]:
+    """Those whose code the engine can run. With none among them, that is a MachineError."""
+    left_out = sorted(arch for arch in {target.spec.arch for target in targets} if not platforms.can_run(engine, arch))
+    kept = [target for target in targets if target.spec.arch not in left_out]
+    for arch in left_out:
+        if not kept:
+            platforms.require(engine, arch)
+        progress.say(f"Leaving out the {arch} images, which this engine cannot run.")
+    return kept

@@ -1,0 +1,121 @@
+"""images.yaml as typed models. The loader and the JSON Schema both follow from them."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic.json_schema import GenerateJsonSchema
+
+from generator.core.errors import InputError
+from generator.core.text import quoted
+from generator.matrix import limits, words
+from generator.matrix.contents import Certificates, Copies, Env
+from generator.matrix.indexes import Indexes
+from generator.matrix.requirements import Package, Requirements
+from generator.matrix.section import Section
+from generator.matrix.values import Axis, Many, Node, read_with
+
+SCHEMA = 1
+
+
+class Axes(Section):
+    """The keys whose lists multiply an entry, in that order: the last changes fastest."""
+
+    framework: Axis[words.Framework] = Field((), description="Axis, and the only required key.")
+    version: Axis[words.Version] = Field((), description="Axis. The framework's version: a prefix or exact.")
+    cuda: Axis[words.Cuda] = Field((), description="Axis. A prefix or exact, or `none` for a CPU image.")
+    cudnn: Axis[words.Cudnn] = Field((), description="Axis. A prefix or exact.")
+    python: Axis[words.Python] = Field((), description="Axis. A prefix or exact.")
+    arch: Axis[words.Arch] = Field((), description="Axis. amd64 (the default) or arm64.")
+
+
+class Entry(Axes):
+    """One or more images. Each key but `requirements` is also a field of `Spec`."""
+
+    what = "an entry"
+    meant: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("pip", "dependencies"), "packages"),
+        **dict.fromkeys(("platform", "platforms", "architecture"), "arch"),
+        **dict.fromkeys(("from", "image", "base_image"), "base"),
+        **dict.fromkeys(("certs", "certificates"), "ca_certificates"),
+        "environment": "env",
+        "files": "copy",
+        "index_url": "indexes",
+        "py": "python",
+        "tag": "name",
+    }
+
+    gpus: Many[words.GpuName] = Field((), description="GPUs that the image must run on: names, sm_86 or 8.6.")
+    cpu: words.CpuName = Field("", description="The oldest CPU that it must run on: a model, or x86-64-v2.")
+    packages: Many[Package] = Field((), description="More Python packages, locked with the rest.")
+    requirements: Requirements = Field((), description="Requirements files, relative to this file.")
+    apt: Many[words.Apt] = Field((), description="System packages: NAME or NAME=VERSION.")
+    copies: Copies = Field((), alias="copy", description="`SOURCE: TARGET`, or a path, which goes under /workspace.")
+    env: Env = Field((), description="Environment variables, with literal values.")
+    base: words.Base = Field("", description="Another Debian or Ubuntu base image.")
+    indexes: Indexes = Field((), description="Package indexes, and the packages that come only from each.")
+    ca_certificates: Certificates = Field((), description="PEM files of certificates that the image is to trust.")
+    devel: words.Switch = Field(False, description="Adds nvcc and the headers, from CUDA 12.")
+    ssh: words.Switch = Field(False, description="Adds an SSH server that starts only on request.")
+    name: words.Name = Field("", description="Replaces the framework's name in tag and id.")
+
+
+class Rule(Axes):
+    """Removes the images that match all of its keys."""
+
+    what = "an `exclude` rule"
+
+    name: Axis[words.Name] = ()
+
+
+def _check_schema(text: str) -> int:
+    major = text.removesuffix(".0")
+    if major == str(SCHEMA):
+        return SCHEMA
+    if major.isascii() and major.isdigit() and float(major) > SCHEMA:
+        message = f"`schema` is {quoted(text)}, newer than this release, which reads schema {SCHEMA}."
+        raise InputError(message, "Upgrade the tool.")
+    raise InputError(f"{quoted(text)} is not a `schema`. Did you mean {SCHEMA}?")
+
+
+def _sections(node: Node) -> list[Node]:
+    return node.listed(limits.VALUES)
+
+
+class File(Section, title="images.yaml"):
+    """A matrix of GPU images."""
+
+    what = "the file"
+    meant: ClassVar[dict[str, str]] = {"matrix": "images", "registry": "repository", "version": "schema"}
+    #: A place for anchors, as in Compose and GitLab CI files.
+    ignored = ("x-", ".")
+
+    images: Annotated[tuple[Entry, ...], BeforeValidator(_sections)] = Field((), description="The entries.")
+    version: Annotated[int, read_with(_check_schema), WithJsonSchema({"enum": [SCHEMA, str(SCHEMA)]})] = Field(
+        SCHEMA, alias="schema", description="The version of this format."
+    )
+    repository: words.RepositoryName = Field("", description="Where `publish` pushes: HOST/PATH, with no tag.")
+    defaults: Entry | None = Field(None, description="Any entry key. An entry's own value wins.")
+    exclude: Annotated[tuple[Rule, ...], BeforeValidator(_sections)] = Field((), description="Images to leave out.")
+
+
+class _AsTyped(GenerateJsonSchema):
+    """Describes values as people type them: a number is text, and one value or null stands for a list."""
+
+    def str_schema(self, schema: Any) -> dict[str, Any]:
+        return {"type": ["string", "number", "null"]}
+
+    def tuple_schema(self, schema: Any) -> dict[str, Any]:
+        item = super().tuple_schema(schema)["items"]
+        spliced = {"anyOf": [item, {"type": "array", "items": item}]}
+        return {"anyOf": [item, {"type": "array", "items": spliced}, {"type": "null"}]}
+
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        return self.generate_inner(schema["schema"])
+
+
+def json_schema() -> dict[str, Any]:
+    """The JSON Schema with which editors check and complete the file."""
+    schema = File.model_json_schema(schema_generator=_AsTyped)
+    anchors = {"^(x-|\\.)": {"description": "Ignored: a place for anchors."}}
+    draft = "http://json-schema.org/draft-07/schema#"
+    return {"$schema": draft, **schema, "required": ["images"], "patternProperties": anchors}

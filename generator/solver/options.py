@@ -1,0 +1,95 @@
+"""What `lock` may try for a query, and what GPU code to expect of the result."""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
+
+from generator.core.findings import has_error
+from generator.core.platform import NO_CUDA
+from generator.core.versions import numbers, overlap
+from generator.cuda.code import capability_of
+from generator.cuda.cudnn import broken_cudnns, known_cudnns
+from generator.hardware.cpus import cpu_ladder, promised_cpu
+from generator.solver.builds import compiled_for
+from generator.solver.candidates import candidates
+from generator.solver.completions import Completion, best, completions
+from generator.solver.query import Query
+
+
+@dataclass(frozen=True)
+class Option:
+    """Bounds within which every choice passes `check`."""
+
+    #: A prefix; None for `cuda`.
+    version: str | None
+    #: Newest first; `("none",)` for the CPU.
+    cuda: tuple[str, ...]
+    #: A PEP 440 specifier; None for no cuDNN.
+    cudnn: str | None
+    #: Newest first.
+    pythons: tuple[str, ...]
+    #: False where only the vendor's own index has the build.
+    default_index: bool
+
+
+def options(query: Query) -> list[Option]:
+    """Newest first, except that machine code for the query's GPUs comes before PTX."""
+    query = query.normalised()
+    if has_error(candidates(query).findings):
+        return []
+    usable = [c for c in completions(query) if not c.rank.kinds_of_error and not c.rank.unbuildable]
+    usable.sort(key=lambda c: c.rank)
+    return [
+        Option(
+            build.version,
+            tuple(c.toolkit.version if c.toolkit else NO_CUDA for c in group),
+            cudnn,
+            pys,
+            not build.vendor,
+        )
+        for (build, cudnn, pys, _), group in groupby(
+            usable, key=lambda c: (c.build, _specifier(c, query), c.pythons, c.rank)
+        )
+    ]
+
+
+def _specifier(completion: Completion, query: Query) -> str | None:
+    build, chosen, asked = completion.build, completion.cudnns, query.cudnn
+    if not chosen or not build.cudnn:
+        return None
+    if build.compiled and build.code and not query.machine.gpus:
+        oldest = capability_of(build.code[0].removeprefix("sm_"))
+        chosen = tuple(cudnn for cudnn in chosen if cudnn.lowest <= oldest) or chosen
+    if build.cudnn_rule in ("pinned", "warns") and overlap(build.cudnn, asked):
+        return f"=={max(build.cudnn, asked or '', key=numbers)}.*"
+    if asked and len(numbers(asked)) > 2:
+        return f"=={asked}.*"
+    lowest = build.cudnn if overlap(chosen[-1].version, build.cudnn) else chosen[-1].version
+    major, minor = numbers(chosen[0].version)
+    # The newest series in the tables stands for its successors, unless it was asked for by name.
+    is_open = chosen[0] is known_cudnns()[0] and "." not in (asked or "")
+    broken = [row["cudnn"] for row in broken_cudnns() if any(overlap(c.version, row["cudnn"]) for c in chosen)]
+    bounds = [
+        f">={max(lowest, chosen[-1].version, key=numbers)}",
+        f"<{major + 1}" if is_open else f"<{major}.{minor + 1}",
+    ]
+    return ",".join([*bounds, *(f"!={version}.*" for version in broken)])
+
+
+def gpu_code(query: Query) -> tuple[str, ...] | None:
+    """The targets that the framework's own libraries hold, by the tables; None where they do not say."""
+    query = query.normalised()
+    found = best(query)
+    if found is None or has_error(candidates(query.on(driver=None)).findings):
+        return None
+    return compiled_for(found.build, found.toolkit, query.machine.gpus).code if found.toolkit else ()
+
+
+@cache
+def raised_cpu(framework: str, version: str | None, arch: str) -> str | None:
+    """The oldest CPU for a release that its makers build for something newer than the default."""
+    pairs = candidates(Query(framework, version, arch=arch)).pairs
+    needed = {build.cpu for build, _ in pairs if build.cpu and arch == "amd64"}
+    if needed <= promised_cpu(arch).features:
+        return None
+    return next(cpu.name for cpu in cpu_ladder(arch) if needed <= cpu.features)
