@@ -34,7 +34,11 @@ def gather(plan: Plan) -> Context:
 
 def went_into(image: Image, plan: Plan) -> bool:
     """Whether an image was built from the context that `pack` would write now."""
-    return image.labels.get(labels.SOURCE) == _checksum(_members(gather(plan)))
+    return image.labels.get(labels.SOURCE) == checksum(gather(plan))
+
+
+def checksum(context: Context) -> str:
+    return _checksum(_members(context))
 
 
 def pack(context: Context, into: IO[bytes]) -> str:

@@ -1,5 +1,6 @@
 """Builders, bases, sharing and cleaning, on a real engine."""
 
+import base64
 import io
 import os
 import secrets
@@ -8,11 +9,10 @@ import subprocess
 
 import pytest
 
-from generator.build import settings
-from generator.build.bootstrap import reference
 from generator.core import labels
 from generator.core.errors import MachineError
 from generator.engine import cleanup, images, platforms
+from generator.lock import mirrors
 from tests.build.conftest import ARCH
 from tests.build.workspace import SMALL, shell
 
@@ -119,11 +119,17 @@ def test_buildx_builds_the_same_dockerfile(engine, named):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("docker"), reason="needs the docker command")
-def test_a_folder_builds_with_plain_docker(engine, named):
+def test_a_folder_builds_with_plain_docker_and_no_argument_but_the_base(engine, named, base_image):
+    """As the manual has it: where a proxy re-signs TLS, the base trusts it."""
     named.run("lock")
     named.run("render")
-    env = os.environ | settings.host_arguments(()) | {"DOCKER_HOST": engine.facts.address, "DOCKER_BUILDKIT": "0"}
-    arguments = ["--network=host", "--build-arg=FTP_PROXY", f"--build-arg=BASE={reference('bookworm', ARCH)}"]
+    trust = f"echo {base64.b64encode(mirrors.private_certificates().encode()).decode()} | base64 -d"
+    folder = "/usr/local/share/ca-certificates"
+    trusting = (
+        f"RUN mkdir -p {folder} /etc/ssl/certs; {trust} | tee {folder}/host.crt >/etc/ssl/certs/ca-certificates.crt"
+    )
+    arguments = ["--network=host", f"--build-arg=BASE={derive(engine, base_image, trusting)}"]
+    env = os.environ | {"DOCKER_HOST": engine.facts.address, "DOCKER_BUILDKIT": "0"}
     subprocess.run(["docker", "build", *arguments, "-t", named.images[0].reference, named.folder], env=env, check=True)
     named.run("test", named.images[0].reference)
 

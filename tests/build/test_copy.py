@@ -10,11 +10,11 @@ from hashlib import sha256
 from pathlib import Path
 
 import pytest
-from generator.build.source import is_current
 
 from generator.build import builder, context, settings
 from generator.build.bootstrap import reference
 from generator.build.pipeline import build_matrix
+from generator.build.plan import make_plan
 from generator.build.render import render
 from generator.build.user_files import UserFiles
 from generator.core import labels
@@ -23,7 +23,7 @@ from generator.engine import images
 from generator.lock.project import Project, Target
 from generator.matrix.spec import Copy, Spec
 from tests.build.conftest import ARCH
-from tests.build.workspace import SMALL, shell, shipped
+from tests.build.workspace import SMALL, is_current, shell, shipped
 
 TREE = [
     *(".env.production", "Dockerfile", "README.md", "readme.MD", "a.log", "a1", "ab", "#note", "x[1]", "é.key"),
@@ -150,13 +150,14 @@ def test_the_same_files_arrive_however_it_is_built(engine, private, how, rules):
     (image,) = private.images
     if how in ("sdk", "buildx"):
         private.run("build", "--builder", how)
-        assert is_current(Project.load(home / "images.yaml"), image, images.inspect(engine, image.reference))
+        assert is_current(engine, Project.load(home / "images.yaml"), image)
     else:
         private.run("render")
         command = (private.folder / "Dockerfile").read_text().splitlines()[1].partition(": docker ")[2].split()
-        arguments = settings.host_arguments(image.spec.indexes) | {"BASE": reference("bookworm", ARCH)}
-        options = ["--network=host", f"--tag={image.reference}", *(f"--build-arg={name}" for name in arguments)]
-        docker(engine, how, *command, *options, cwd=home, env=arguments)
+        with settings.host_settings(engine, image) as host:
+            arguments = host.arguments | {"BASE": reference("bookworm", ARCH)}
+            options = ["--network=host", f"--tag={image.reference}", *(f"--build-arg={name}" for name in arguments)]
+            docker(engine, how, *command, *options, cwd=home, env=arguments)
     assert [line.rstrip() for line in shell(engine, image.reference, LIST).splitlines()] == ARRIVES.splitlines()
 
 
@@ -164,7 +165,7 @@ def test_the_same_files_arrive_however_it_is_built(engine, private, how, rules):
 def test_a_dockerfile_carries_its_files_unchanged(engine, base_image, tmp_path, framework):
     write(tmp_path, {"app.py": "", ".dockerignore": "*\n!app.py\n"})
     image = next(image for image in shipped().images if image.spec.framework == framework)
-    files = render(Target(replace(image.spec, copy=(Copy("app.py", "/app.py"),)), image.lock), tmp_path)
+    files = render(make_plan(Target(replace(image.spec, copy=(Copy("app.py", "/app.py"),)), image.lock), tmp_path))
     dockerfile = files.pop("Dockerfile").decode()
     write(tmp_path, {"Dockerfile": dockerfile})
     options = ["--quiet", "--network=none", "--target=rendered", f"--build-arg=BASE={base_image}"]
@@ -190,7 +191,7 @@ def test_a_file_saved_during_a_build_is_built_by_the_next(engine, private, monke
         assert not build_matrix(matrix, None, builder=builder.Builder.SDK, workers=1, use_cache=True).errors
     built = images.inspect(engine, image.reference)
     assert shell(engine, image.reference, "cat app.py") == "old"
-    assert not is_current(Project.load(matrix), image, built)
+    assert not is_current(engine, Project.load(matrix), image)
     assert "c0ffee" * 6 not in built.labels.values(), "each commit would give a new image"
 
     assert [row["status"] for row in private.json("build")["images"]] == ["built"]

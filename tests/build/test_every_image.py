@@ -4,12 +4,12 @@ import json
 import re
 
 import pytest
-from generator.build.source import is_current
 
 from generator.core import labels
+from generator.core.versions import series
 from generator.engine import RunRequest, containers, images
 from tests.build.conftest import ARCH
-from tests.build.workspace import shell, shipped
+from tests.build.workspace import is_current, shell, shipped
 from tests.waiting import PATIENCE, wait_until
 
 NATIVE = [image for image in shipped().images if image.spec.arch == ARCH]
@@ -31,8 +31,7 @@ with_cuda = cases(lambda image: image.cuda != "none")
 
 @pytest.fixture
 def image(request, engine, small_image):
-    built = images.inspect(engine, request.param.reference)
-    if not (built and is_current(shipped(), request.param, built)):
+    if not is_current(engine, shipped(), request.param):
         pytest.skip("not built")
     return request.param
 
@@ -165,7 +164,17 @@ def test_labels_state_what_is_really_there(engine, image):
     assert {wheel.name: wheel.version for wheel in image.lock.wheels}.items() <= installed.items()
     assert found[labels.PYTHON] == python
     assert (found[labels.FRAMEWORK], found[labels.CUDA]) == (image.spec.framework, image.cuda)
-    assert found.get(labels.CUDNN) == image.lock.cudnn
+    files = shell(engine, image.reference, "ls /opt/python/conda-meta").split()
+    present = {
+        name: version for name, version, _ in (x.rsplit("-", 2) for x in files if x.endswith(".json"))
+    } | installed
+
+    def releases(pattern):
+        return {series(version) for name, version in present.items() if re.fullmatch(pattern, name)}
+
+    assert (releases(r"nvidia-cuda-runtime(-cu\d+)?|cudatoolkit|cuda-cudart") or {"none"}) == {found[labels.CUDA]}
+    cudnn = {series(found[labels.CUDNN])} if labels.CUDNN in found else set()
+    assert releases(r"nvidia-cudnn-cu\d+|(lib)?cudnn") == cudnn
     assert (labels.MIN_DRIVER in found) == (image.cuda != "none")
     assert found["org.opencontainers.image.version"] == image.tag
     if found[labels.BASE_ORIGIN] == "bootstrapped":

@@ -92,7 +92,7 @@ def test_the_key_took_effect(engine, custom, script, expected):
 def test_the_hosts_secrets_are_in_no_layer_history_or_log(engine, custom):
     certificate_line = custom.proxy_certificate.splitlines()[2]
     login = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
-    needles = [text.encode() for text in (PASSWORD, login, certificate_line, "FTP_PROXY=gpu-images:")]
+    needles = [text.encode() for text in (PASSWORD, login, certificate_line, "FTP_PROXY=gpu-images")]
     tail = b""
     for chunk in images.save(engine, custom.reference):
         tail = tail[-200:] + chunk

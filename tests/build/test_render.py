@@ -5,9 +5,9 @@ import re
 import shutil
 
 import pytest
-from generator.build.layers import plan_layers
 
-from generator.cuda import libraries as cuda_wheels
+from generator.build.wheel_layers import wheel_layers
+from generator.cuda import libraries
 from generator.lock.model import input_checksum
 from generator.matrix.spec import Index, Spec
 from tests.build.workspace import SMALL, shipped
@@ -129,22 +129,23 @@ def test_an_unknown_selection_names_the_nearest(small):
 def test_jax_starts_with_pytorchs_layers(arch):
     torch, jax = (shipped().select([f"{name}-*-cuda13*-{arch}"])[0] for name in ("pytorch", "jax"))
     assert (torch.lock.base, torch.lock.conda) == (jax.lock.base, jax.lock.conda)
-    torch_layers, jax_layers = (plan_layers(image.spec, image.lock).cuda for image in (torch, jax))
-    assert [layer.title for layer in jax_layers[7:]] == ["CUDA compiler"]
+    torch_layers, jax_layers = (wheel_layers(image.spec, image.lock).cuda for image in (torch, jax))
+    assert [layer.comment for layer in jax_layers[7:]] == ["CUDA compiler"]
     assert jax_layers[:7] == torch_layers[:7]
 
 
 def test_every_wheel_is_in_one_layer_and_no_download_passes_1_gb():
     for image in shipped().images:
-        plan = plan_layers(image.spec, image.lock)
+        plan = wheel_layers(image.spec, image.lock)
         layers = [*plan.cuda, *plan.framework, *plan.user]
         assert sorted(w.name for layer in layers for w in layer.wheels) == sorted(w.name for w in image.lock.wheels)
-        assert max(sum(wheel.size for wheel in layer.wheels) for layer in layers) < 1e9, image.id
+        sizes = {wheel.name: wheel.size for wheel in image.lock.wheels}
+        assert max(sum(sizes[wheel.name] for wheel in layer.wheels) for layer in layers) < 1e9, image.id
 
 
 def test_no_shipped_image_has_two_cuda_stacks():
     for image in shipped().images:
-        parts = [cuda_wheels.part_of(wheel.name) for wheel in image.lock.wheels]
+        parts = [libraries.of_wheel(wheel.name) for wheel in image.lock.wheels]
         parts = [part for part in parts if part]
         assert len(parts) == len(set(parts)), image.id
         assert image.cuda != "none" or not parts

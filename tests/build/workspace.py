@@ -9,6 +9,7 @@ import sys
 
 import yaml
 
+from generator.build.current import Built
 from generator.engine import RunRequest, containers
 from generator.lock.project import Project
 from tests.conftest import ROOT
@@ -18,6 +19,10 @@ SMALL = {"framework": "onnxruntime", "cuda": "none", "python": "3.12"}
 
 def shipped():
     return Project.load(ROOT / "images.yaml")
+
+
+def is_current(engine, project, target):
+    return Built.of(engine, project, target).problem() is None
 
 
 def shell(engine, image, script, **options):
