@@ -53,7 +53,7 @@ def test_each_architecture_builds_on_its_own_platform_of_the_base(workshop, repo
     for arch, local in obtained.items():
         built = build_on(workshop, local, arch)
         assert (built.arch, built.diff_ids[0], local.origin, local.digest) == (arch, layers[arch], "pulled", digest)
-    assert images.inspect(workshop.engine, bases.pinned(base)).arch == workshop.engine.facts.arch
+    assert images.inspect(workshop.engine, base.pinned).arch == workshop.engine.facts.arch
 
     with connect(repository) as client:
         client.delete_manifest(digest)
@@ -65,16 +65,3 @@ def test_a_base_that_lacks_the_architecture_says_so(workshop, repository):
     push_base(repository, [workshop.engine.facts.arch])
     with pytest.raises(MachineError, match=f"has no image for {other}"):
         bases.obtain(workshop.engine, Base(f"{repository}:1", None, "2026-01-01"), other)
-
-
-@pytest.mark.parametrize(
-    ("short", "full"),
-    [
-        ("debian", "docker.io/debian:latest"),
-        ("debian:12-slim@sha256:0", "docker.io/debian:12-slim@sha256:0"),
-        ("company/base@sha256:0", "docker.io/company/base@sha256:0"),
-        ("localhost:5000/base", "localhost:5000/base:latest"),
-    ],
-)
-def test_a_short_name_is_completed_as_docker_does(short, full):
-    assert images.full_name(short) == full

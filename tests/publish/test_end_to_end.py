@@ -26,7 +26,7 @@ def test_the_small_image_is_published_pulled_and_run(cli, engine, containerd_eng
     assert [child["platform"]["architecture"] for child in index["manifests"]] == arches
     for arch in arches:
         pulled = images.pull(containerd_engine, reference, arch)
-        assert not evidence.load(evidence.evidence_key(pulled.diff_ids, pulled.config)).blockers()
+        assert not evidence.load(pulled.key).blockers()
         # As `test` does: under qemu 7.2, ONNX Runtime for arm64 crashes on the host's /proc/cpuinfo.
         cpuinfo = {"files": {"/qemu/proc/cpuinfo": arm64_cpuinfo()}, "env": {"QEMU_LD_PREFIX": "/qemu"}}
         request = RunRequest(reference, ["python", "-c", SCRIPT], **(cpuinfo if arch == "arm64" else {}))

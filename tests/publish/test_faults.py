@@ -8,15 +8,15 @@ from collections import Counter
 from generator.core.findings import has_error
 from generator.oci.reference import Reference
 from generator.publish.verification import verify
+from tests.distribution.gateway import RESET, Answer, BearerAuth, Request, basic
 from tests.publish.fixtures import ROOT
-from tests.publish.gateway import RESET, Answer, BearerAuth, Request, basic
 from tests.publish.samples import connect, tags_of
 from tests.publish.workshop import layer, publish
 
 
 def assert_whole(repository, digests):
     for digest in digests:
-        assert not has_error(verify(Reference.parse(f"{repository}@{digest}"), None).findings)
+        assert not has_error(verify(Reference.published(f"{repository}@{digest}"), None).findings)
 
 
 def test_every_kind_of_request_fails_in_every_way_and_nothing_is_lost(workshop, gateway, repository, docker_config):

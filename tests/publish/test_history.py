@@ -12,7 +12,7 @@ from generator.publish import attachments, publishing
 from generator.publish.pruning import plan, prune
 from generator.publish.staging import stage_evidence
 from generator.publish.stored import read_image
-from tests.publish.gateway import ReferrersApi
+from tests.distribution.gateway import ReferrersApi
 from tests.publish.samples import connect, evidence_for, release, tags_of
 from tests.publish.workshop import Workshop, layer, publish
 

@@ -5,7 +5,7 @@ import pytest
 from generator.core.errors import MachineError
 from generator.publish import attachments
 from generator.verify import evidence
-from tests.publish.gateway import Answer
+from tests.distribution.gateway import Answer
 from tests.publish.samples import connect, evidence_for, release, staged, tags_of
 from tests.publish.test_promotion import LATER, TAG, children, codes, promoted
 

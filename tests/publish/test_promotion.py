@@ -4,14 +4,15 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from generator.publish.listing import read_listing
 
+from generator.catalog.from_registry import read_published
 from generator.core.errors import InputError
 from generator.oci import manifest as oci
+from generator.oci.reference import Repository
 from generator.publish import attachments, tags
 from generator.publish.promotion import Policy, promote, promote_references
 from generator.verify import evidence
-from tests.publish.gateway import Answer, ReferrersApi
+from tests.distribution.gateway import Answer, ReferrersApi
 from tests.publish.samples import connect, evidence_for, release, staged, tags_of
 
 TAG = "pytorch-2.16.0-cuda13.2-py3.12"
@@ -121,8 +122,8 @@ def test_aliases_go_to_the_newest_whatever_the_order(repository):
     release(repository, "cuda", None, "13.2")
     digests = tags_of(repository)
     short = sorted(name for name in digests if "-py3" not in name)
-    releases = read_listing(repository).releases
-    assert {one.tag: tuple(name for name in short if digests[name] == one.digest) for one in releases} == {
+    full_tags = [image.tag for image, _ in read_published(Repository.parse(repository))]
+    assert {tag: tuple(name for name in short if digests[name] == digests[tag]) for tag in full_tags} == {
         "pytorch-2.10.0-cuda13.0-py3.12": ("pytorch", "pytorch-2.10", "pytorch-cuda13"),
         "pytorch-2.10.0-cuda13.0-py3.9": (),
         "pytorch-2.10.0-cuda12.8-py3.12": ("pytorch-cuda12",),
@@ -169,7 +170,8 @@ def test_with_the_referrers_api_there_is_no_fallback_tag(gateway, repository):
     release(gateway.front(repository))
     with connect(repository) as client:
         assert not [tag for tag in client.tags() if tag.startswith("sha256-")]
-    assert read_listing(gateway.front(repository)).releases[0].images[0].evidence.statuses["gpu"] == "passed"
+    ((_, attached),) = read_published(Repository.parse(gateway.front(repository)))
+    assert attached.evidence.statuses["gpu"] == "passed"
 
 
 def test_what_cannot_be_promoted_is_bad_input(repository):
@@ -196,3 +198,9 @@ def test_verify_without_a_key_says_what_it_did_not_check(cli, repository):
     failed = staged(repository, content="bad", levels={"cpu": "failed"})
     result = cli("verify", f"{repository}@{failed.digest}", "--json")
     assert (result.returncode, json.loads(result.stdout)["findings"][0]["code"]) == (1, "test-failed")
+
+
+def test_a_tag_must_leave_room_for_its_pinned_form():
+    tags.check("a" * 106, "amd64")
+    with pytest.raises(InputError, match="at most 106"):
+        tags.check("a" * 107, "amd64")

@@ -11,7 +11,7 @@ from generator.oci.reference import Reference, Repository
 from generator.publish import attachments
 from generator.publish.pruning import plan, prune
 from generator.publish.verification import verify
-from tests.publish.gateway import Answer, as_json
+from tests.distribution.gateway import Answer, as_json
 from tests.publish.samples import connect, release, staged, tags_of
 
 NEXT_MONTH = datetime.now(UTC) + timedelta(days=30)
@@ -28,7 +28,7 @@ def existing(repository, *images):
 
 def assert_every_tag_verifies(repository):
     for digest in set(tags_of(repository).values()):
-        assert not has_error(verify(Reference.parse(f"{repository}@{digest}"), None).findings)
+        assert not has_error(verify(Reference.published(f"{repository}@{digest}"), None).findings)
 
 
 def test_it_is_a_dry_run_unless_told(cli, gateway, repository):

@@ -8,16 +8,17 @@ import httpx
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
-from generator.publish.listing import read_listing
 
+from generator.catalog.from_registry import read_published
 from generator.core import labels
 from generator.core.errors import MachineError
-from generator.engine import images
+from generator.engine import images, platforms
 from generator.oci.compression import Compression
-from generator.publish import attachments, layers, publishing
+from generator.oci.reference import Repository
+from generator.publish import attachments, layers
 from generator.publish.stored import read_image
 from generator.verify import evidence
-from tests.publish.gateway import BearerAuth, ReferrersApi
+from tests.distribution.gateway import BearerAuth, ReferrersApi
 from tests.publish.samples import connect, evidence_for, tags_of
 from tests.publish.workshop import layer, publish
 
@@ -25,8 +26,8 @@ from tests.publish.workshop import layer, publish
 @pytest.fixture
 def compressions(monkeypatch):
     """Grows by one for each layer that is compressed."""
-    calls, real = [], layers.compressed
-    monkeypatch.setattr(layers, "compressed", lambda *arguments: calls.append(1) or real(*arguments))
+    calls, real = [], layers.compress
+    monkeypatch.setattr(layers, "compress", lambda *arguments: calls.append(1) or real(*arguments))
     return calls
 
 
@@ -41,7 +42,7 @@ def test_other_tools_accept_both_architectures(workshop, repository, tmp_path, c
     for arch, info in built.items():
         config = subprocess.check_output(["crane", "config", f"--platform=linux/{arch}", reference])
         assert json.loads(config)["rootfs"]["diff_ids"] == list(info.diff_ids)
-    assert {image.compression for image in read_listing(repository).releases[0].images} == {compression}
+    assert {image.compression for image, _ in read_published(Repository.parse(repository))} == {compression}
 
 
 def test_what_is_pulled_is_what_was_tested_and_gives_the_same_digest_again(workshop, repository):
@@ -98,7 +99,7 @@ def test_only_the_entrys_own_tested_image_is_published(workshop, gateway, reposi
     workshop.build(entry)
     workshop.build(entry, tested=False)
     assert refusal(entry) == "untested"
-    workshop.engine.api.tag(workshop.build(workshop.gpu).id, *entry.reference.rsplit(":", 1))
+    workshop.engine.api.tag(workshop.build(workshop.gpu).digest, *entry.reference.rsplit(":", 1))
     assert refusal(entry) == "stale-image"
     workshop.build(entry)
     wheels = (replace(entry.lock.wheels[0], sha256="0" * 64), *entry.lock.wheels[1:])
@@ -108,7 +109,7 @@ def test_only_the_entrys_own_tested_image_is_published(workshop, gateway, reposi
 
 
 def test_without_select_it_takes_what_the_engine_can_run(workshop, repository, monkeypatch):
-    monkeypatch.setattr(publishing, "can_run", lambda engine, arch: arch == "arm64")
+    monkeypatch.setattr(platforms, "can_run", lambda engine, arch: arch == "arm64")
     workshop.build(workshop.arm)
     outcome = publish(workshop, repository)
     assert ([row.id for row in outcome.rows], outcome.findings) == ([workshop.arm.id], [])
@@ -176,7 +177,7 @@ def test_build_gpu_test_and_release_on_three_machines(cli, workshop, gateway, re
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GPU_IMAGES_HOME", str(tmp_path / "gpu"))
         levels = {"gpu": gpu, "old-cpu": "not-run"}
-        evidence.save(evidence_for(evidence.evidence_key(pulled.diff_ids, pulled.config), levels))
+        evidence.save(evidence_for(pulled.key, levels))
     assert cli("stage", reference, env=machine("gpu")).returncode == 0
 
     result = cli("promote", reference, "--allow-untested-gpu", "--json", env=machine("release"))
@@ -200,7 +201,7 @@ def test_another_compression_does_not_shed_a_failure(workshop, repository):
 
 def test_a_pass_on_one_cpu_does_not_hide_a_failure_on_a_newer_one(workshop, repository):
     built = workshop.build(workshop.cpu)
-    kept = evidence.load(evidence.evidence_key(built.diff_ids, built.config))
+    kept = evidence.load(built.key)
     evidence.save(replace(kept, measured={"cpus": {"haswell": "failed", "nehalem": "failed"}}))
     (finding,) = publish(workshop, repository, workshop.cpu).findings
     assert finding.message.endswith("failed on haswell.")

@@ -8,7 +8,7 @@ LOCKS = list(Project.load(ROOT / "images.yaml").locks.values())
 
 
 def listed(lock):
-    return [(one["name"], one["version"]) for one in make_sbom("id", "digest", lock, "", "")["components"]]
+    return [(one["name"], one["version"]) for one in make_sbom("id", "digest", lock, {})["components"]]
 
 
 def test_it_lists_what_other_stages_put_into_each_shipped_image_and_nothing_they_keep():

@@ -11,7 +11,7 @@ from generator.publish import attachments
 from generator.publish.pruning import prune
 from generator.publish.signing import Signer, Trust
 from generator.publish.verification import verify
-from tests.publish.gateway import Answer, BearerAuth, basic
+from tests.distribution.gateway import Answer, BearerAuth, basic
 from tests.publish.samples import connect, evidence_for, release, staged
 
 
@@ -37,7 +37,7 @@ def keys(tmp_path):
 
 
 def codes(reference, key):
-    return {finding.code for finding in verify(Reference.parse(reference), Trust(key)).findings}
+    return {finding.code for finding in verify(Reference.published(reference), Trust(key)).findings}
 
 
 def test_only_the_signers_images_and_evidence_count(cli, gateway, repository, keys):
@@ -58,7 +58,7 @@ def test_only_the_signers_images_and_evidence_count(cli, gateway, repository, ke
 
     release(repository, content="unsigned")
     assert cli("verify", f"{repository}:pytorch", "--key", public).returncode == 1
-    assert [one.kind for one in prune(Reference.parse(f"{repository}:x").repository, 1, delete=True)].count(
+    assert [one.kind for one in prune(Reference.published(f"{repository}:x").repository, 1, delete=True)].count(
         "signature"
     ) == 4
 

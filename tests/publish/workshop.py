@@ -5,8 +5,8 @@ import json
 import secrets
 from dataclasses import replace
 
-from generator.build.context import checksum
-from generator.build.render import render
+from generator.build import context
+from generator.build.plan import make_plan
 from generator.core import labels
 from generator.engine import images
 from generator.lock.model import LOCK_FILE, input_checksum
@@ -68,7 +68,7 @@ class Workshop:
 
     def build(self, image, *layers, levels=None, tested=True, **config):
         layers = (BASE, *(layers or [layer()]))
-        source = checksum(render(image, self.path.parent))
+        source = context.pack(context.gather(make_plan(image, self.path.parent)), io.BytesIO())
         names = [f"{number}/layer.tar" for number in range(len(layers))]
         files = dict(zip(names, layers, strict=True)) | {
             "config.json": config_of(layers, labels_of(image) | {labels.SOURCE: source}, image.spec.arch, **config),
@@ -78,10 +78,10 @@ class Workshop:
         }
         images.load(self.engine, io.BytesIO(tar_of(files)))
         info = images.inspect(self.engine, image.reference)
-        self.loaded += [image.reference, info.id]
+        self.loaded += [image.reference, info.digest]
         if tested:
             levels = ({"gpu": "not-applicable"} if image.cuda == "none" else {}) | (levels or {})
-            evidence.save(evidence_for(evidence.evidence_key(info.diff_ids, info.config), levels))
+            evidence.save(evidence_for(info.key, levels))
         return info
 
     def clear(self):

@@ -2,7 +2,6 @@ import pytest
 
 from generator.core.errors import InputError
 from generator.oci.reference import Reference, Repository
-from generator.publish import tags
 
 DIGEST = "sha256:" + "a" * 64
 
@@ -23,7 +22,7 @@ def test_repositories(text, host, name):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "needs a registry's host"),
+        ("", "not an image's name"),
         ("team/gpu", "needs a registry's host"),
         ("localhost:5000", "needs a registry's host"),
         ("https://registry.example/gpu", "URL scheme"),
@@ -49,14 +48,21 @@ def test_a_password_in_a_name_is_not_repeated(parse, scheme):
 
 
 def test_references():
-    assert Reference.parse("localhost:5000/gpu:pytorch").target == "pytorch"
-    assert str(Reference.parse(f"localhost:5000/gpu:pytorch@{DIGEST}")) == f"localhost:5000/gpu@{DIGEST}"
+    assert Reference.published("localhost:5000/gpu:pytorch").target == "pytorch"
+    assert str(Reference.published(f"localhost:5000/gpu:pytorch@{DIGEST}")) == f"localhost:5000/gpu@{DIGEST}"
     for text in ("localhost:5000/gpu", "localhost:5000/gpu@sha256:abc", "localhost:5000/gpu:a+b"):
         with pytest.raises(InputError, match="no valid tag or digest"):
-            Reference.parse(text)
+            Reference.published(text)
 
 
-def test_a_tag_must_leave_room_for_its_pinned_form():
-    tags.check("a" * 106, "amd64")
-    with pytest.raises(InputError, match="at most 106"):
-        tags.check("a" * 107, "amd64")
+@pytest.mark.parametrize(
+    ("short", "full"),
+    [
+        ("debian", "docker.io/debian:latest"),
+        (f"debian:12-slim@{DIGEST}", f"docker.io/debian:12-slim@{DIGEST}"),
+        (f"company/base@{DIGEST}", f"docker.io/company/base:latest@{DIGEST}"),
+        ("localhost:5000/base", "localhost:5000/base:latest"),
+    ],
+)
+def test_a_short_name_is_completed_as_docker_does(short, full):
+    assert str(Reference.parse(short).as_pulled()) == full

@@ -7,13 +7,12 @@ from email.utils import formatdate
 from types import SimpleNamespace
 
 import pytest
-from generator.publish.listing import read_listing
 
 from generator.core.errors import MachineError
 from generator.distribution import auth, connection
 from generator.engine import credentials
 from generator.oci import manifest as oci
-from tests.publish.gateway import Answer, BearerAuth, as_json, basic
+from tests.distribution.gateway import Answer, BearerAuth, as_json, basic
 from tests.publish.samples import connect, release, tags_of
 
 WRITER = basic("writer", "hunter2")
@@ -161,13 +160,13 @@ def test_retry_after_is_obeyed(gateway, repository, monkeypatch, as_date):
 def test_a_registry_that_never_works_is_named(gateway, repository, answer, cause):
     gateway.rules.append(lambda request: answer)
     with pytest.raises(MachineError, match=cause):
-        read_listing(gateway.front(repository))
+        tags_of(gateway.front(repository))
 
 
 def test_an_unreachable_registry():
     with socket.socket() as deaf, pytest.raises(MachineError, match="Could not reach the registry"):
         deaf.bind(("127.0.0.1", 0))
-        read_listing(f"127.0.0.1:{deaf.getsockname()[1]}/gpu")
+        tags_of(f"127.0.0.1:{deaf.getsockname()[1]}/gpu")
 
 
 def test_content_is_checked_against_its_digest(gateway, repository):
