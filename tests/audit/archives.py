@@ -6,11 +6,12 @@ import json
 import tarfile
 from dataclasses import dataclass, field, replace
 
-from generator.audit.reading.archive import read_image
-
-from generator import solver
 from generator.audit.auditing import judge
+from generator.audit.reading.scanned import ScannedImage
 from generator.audit.rules.subject import Subject
+from generator.hardware.machine import Machine
+from generator.oci.archive import Archive
+from generator.oci.image import Image
 from tests.audit.binaries import ARCH
 
 
@@ -91,11 +92,15 @@ class Sketch:
         manifest = [{"Config": "config.json", "RepoTags": reference and [reference], "Layers": list(files)}]
         return tar(files | {"config.json": config, "manifest.json": json.dumps(manifest)})
 
-    def read(self):
-        return read_image([self.archive()])
+    def image(self, pieces=None):
+        """The image, from its own archive or from the pieces of another."""
+        return Image("", json.loads(self.parts()[0]), Archive(lambda: [self.archive()] if pieces is None else pieces))
+
+    def read(self, pieces=None):
+        return ScannedImage(self.image(pieces))
 
     def audit(self, *gpus, driver=None, repository="sketch"):
-        return judge(Subject(self.read(), f"{repository}:{self.tag}", tuple(map(solver.parse_gpu, gpus)), driver))
+        return judge(Subject(self.read(), f"{repository}:{self.tag}", Machine.named(gpus, driver)))
 
 
 def verdicts(report, *severities):

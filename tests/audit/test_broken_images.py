@@ -2,7 +2,8 @@
 
 import pytest
 
-from generator.audit import audit_image
+from generator.audit.auditing import audit_in_engine
+from generator.hardware.machine import Machine
 from tests.audit.archives import verdicts
 from tests.audit.faults import BODY, FAULTS
 
@@ -10,7 +11,7 @@ from tests.audit.faults import BODY, FAULTS
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.name)
 def test_fault_is_found_and_its_twin_is_healthy(fault, engine, load):
     broken, twin = (
-        audit_image(engine, load(fault.image(is_broken)), gpus=fault.gpus, driver=fault.driver)
+        audit_in_engine(load(fault.image(is_broken)), Machine.named(fault.gpus, fault.driver))
         for is_broken in (True, False)
     )
 
@@ -19,6 +20,6 @@ def test_fault_is_found_and_its_twin_is_healthy(fault, engine, load):
 
     assert set(severities(broken)) == {fault.severity}, broken.findings
     assert verdicts(broken, "error") <= {(fault.code, fault.severity)}, broken.findings
-    assert BODY not in str(broken.to_json())
+    assert BODY not in str(broken)
     assert not severities(twin), twin.findings
     assert not verdicts(twin, "error"), twin.findings

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from generator.audit import audit_image
+from generator.audit.auditing import audit_in_engine
 from generator.core.findings import has_error
+from generator.hardware.machine import Machine
 from tests.audit.faults import KEY
 from tests.audit.layouts import bare, mxnet
 
@@ -44,12 +45,12 @@ def test_names_from_the_image_cannot_drive_the_terminal(cli, load):
 
 
 def test_a_real_debian_has_nothing_to_report(engine, base_image):
-    report = audit_image(engine, base_image)
+    report = audit_in_engine(base_image, Machine())
     assert (report.findings, report.measured.glibc) == ((), "2.36")
 
 
 @pytest.mark.slow
 def test_the_shipped_cpu_image_has_no_error(engine, small_image):
-    report = audit_image(engine, small_image)
+    report = audit_in_engine(small_image, Machine())
     assert not has_error(report.findings), report.findings
     assert (report.measured.framework, report.measured.cuda) == ("onnxruntime", None)

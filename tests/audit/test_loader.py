@@ -3,9 +3,9 @@
 import re
 
 import pytest
-from generator.audit.reading.archive import read_image
 
 from generator.audit.loader import Loader, Process
+from generator.audit.reading.scanned import ScannedImage
 from generator.engine import RunRequest, containers, images
 from tests.audit.archives import Link, Sketch, tar
 from tests.audit.binaries import for_another_platform, library, loader_cache
@@ -47,7 +47,7 @@ def files():
 
 
 def test_every_library_is_found_where_glibc_finds_it(engine, base_image, load, files):
-    base = read_image(images.save(engine, base_image))
+    base = ScannedImage(images.local_or_pulled(engine, base_image))
     interpreter = next(path for path in base.binaries if re.search(r"/ld-linux[^/]*$", path))
     copied = containers.run(engine, RunRequest(base_image, ["od", "-An", "-v", "-tx1", interpreter]))
     sketch = Sketch((tar(files | {"/ld.so": bytes.fromhex(copied.stdout)}),))

@@ -11,7 +11,6 @@ from contextlib import suppress
 
 import pytest
 import zstandard
-from generator.audit.reading.archive import read_image
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -193,7 +192,7 @@ def test_a_lying_compressed_layer_is_refused_or_read(edits, cut, compress):
 def test_a_lying_archive_is_refused_or_read(edits, cut):
     data = bare().archive()
     with suppress(Malformed):
-        assert len(read_image([with_checksums(data, mangled(data, edits, cut))]).layers) <= 1
+        assert bare().read([with_checksums(data, mangled(data, edits, cut))]).binaries == bare().read().binaries
 
 
 SHELL_WORDS = re.split(" ", "if then fi case in esac { } ( ) function ! && || | ; \n ' \" ` $( <<E E > # \\ $@ exec x")

@@ -6,14 +6,13 @@ import tracemalloc
 
 import pytest
 import zstandard
-from generator.audit.reading.archive import read_image
 from hypothesis import given
 from hypothesis import strategies as st
 
 from generator.audit.auditing import judge
 from generator.audit.reading import layers as layer_reading
-from generator.audit.reading.scanned import ScannedImage
 from generator.audit.rules.subject import Subject
+from generator.hardware.machine import Machine
 from generator.oci.stream import Malformed
 from tests.audit.archives import Folder, Link, Sketch, digest, tar
 from tests.audit.binaries import kernels, library
@@ -98,36 +97,41 @@ def in_two_frames(compress):
 
 @pytest.mark.parametrize("compress", [bytes, in_two_frames(gzip.compress), in_two_frames(zstandard.compress)])
 def test_oci_layout_gives_the_same_report(compress):
-    image = read_image([oci(pytorch(), compress=compress)])
+    image = pytorch().read([oci(pytorch(), compress=compress)])
     assert judge(Subject(image, "sketch:latest")) == pytorch().audit()
 
 
 def test_diff_ids_pick_one_of_several_images():
     sketches = [Sketch().add({"/x.sh": name}) for name in ("one", "two")]
     for sketch, name in zip(sketches, ("one", "two"), strict=True):
-        assert read_image([oci(*sketches)], [*map(digest, sketch.parts()[1])]).tree.text("/x.sh") == name
+        assert sketch.read([oci(*sketches)]).tree.text("/x.sh") == name
 
 
 def test_a_repeated_layer_is_saved_as_a_symlink():
-    manifest = [{"Config": "c.json", "Layers": ["1/layer.tar", "2/layer.tar", "3/layer.tar"]}]
-    files = {"3/layer.tar": Link("../1/layer.tar"), "1/layer.tar": tar({"/x": ""}), "2/layer.tar": tar({"/x": None})}
-    assert read_image([tar(files | {"c.json": "{}", "manifest.json": json.dumps(manifest)})]).tree.is_file("/x")
+    sketch = Sketch(({"/x": ""}, {"/x": None}, {"/x": ""}))
+    config, layers = sketch.parts()
+    files = {"3/layer.tar": Link("../1/layer.tar"), "1/layer.tar": layers[0], "2/layer.tar": layers[1]}
+    assert sketch.read([tar(files | {"c.json": config})]).tree.is_file("/x")
+
+
+LAYER = tar({"/x": "text"})
 
 
 @pytest.mark.parametrize(
-    ("archive", "says"),
+    ("layers", "archive", "says"),
     [
-        (b"", "no manifest"),
-        (tar({"manifest.json": "[" * 100_000}), "no manifest"),
-        (tar({"c": "{}", "manifest.json": '[{"Config": "c", "Layers": ["../../etc/passwd"]}]'}), "not in the archive"),
-        (Sketch(({}, tar({"/x": "text"})[:514])).archive(), "layer 2 cannot be read: it is cut short"),
-        (Sketch((gzip.compress(tar({"/x": "text"}))[:30],)).archive(), "cannot be decompressed"),
+        ((), b"", "no config"),
+        ((), tar({"c.json": "[" * 100_000 + '"diff_ids"'}), "no config"),
+        ((LAYER,), tar({"manifest.json": '[{"Layers": ["../../etc/passwd"]}]'}), "layer 1 .* is not there"),
+        (({}, LAYER[:514]), None, "layer 2 cannot be read: it is cut short"),
+        ((LAYER,), tar({"layer": gzip.compress(LAYER)[:30]}), "layer 1 cannot be read: it is damaged"),
+        ((LAYER,), tar({"layer": LAYER.replace(b"text", b"next")}), "layer 1 cannot be read: it is damaged"),
     ],
-    ids=["empty", "nested", "absent", "truncated", "truncated-gzip"],
+    ids=["empty", "nested", "absent", "truncated", "truncated-gzip", "altered"],
 )
-def test_an_unreadable_archive_names_the_cause(archive, says):
+def test_an_unreadable_archive_names_the_cause(layers, archive, says):
     with pytest.raises(Malformed, match=says):
-        read_image([archive])
+        Sketch(layers).read(None if archive is None else [archive])
 
 
 def test_an_image_too_large_for_memory_is_refused(monkeypatch):
@@ -138,9 +142,10 @@ def test_an_image_too_large_for_memory_is_refused(monkeypatch):
 
 def test_large_libraries_are_not_held_in_memory():
     files = {f"/lib{size}.so": library("lib.so", code=kernels(f"sm_{size}")) + bytes(size << 19) for size in (80, 70)}
-    archive = memoryview(Sketch().add(files).archive())
+    sketch = Sketch((tar(files),))
+    archive = memoryview(sketch.archive())
     tracemalloc.start()
-    image = read_image(archive[start : start + 32768] for start in range(0, len(archive), 32768))
+    image = sketch.read(archive[start : start + 32768] for start in range(0, len(archive), 32768))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert [elf.gpu_code for elf in image.binaries.values()] == [{"sm_80": 4}, {"sm_70": 4}]
@@ -162,7 +167,7 @@ VALUES = (
 
 @pytest.fixture(scope="module")
 def pytorch_layers():
-    return pytorch().read().layers
+    return tuple(pytorch().parts()[1])
 
 
 @fuzz
@@ -171,6 +176,7 @@ def pytorch_layers():
     history=VALUES,
 )
 def test_any_config_gives_a_report(pytorch_layers, config, history):
-    image = ScannedImage({"architecture": "amd64", "config": config, "history": history}, pytorch_layers)
-    report = judge(Subject(image, "sketch", driver="550"))
-    assert json.loads(json.dumps(report.to_json()))["measured"]["framework"] == "pytorch"
+    image = Sketch(pytorch_layers, config, history).read()
+    report = judge(Subject(image, "sketch", Machine(driver="550")))
+    shown = json.dumps([report.measured.to_json(), *(finding.to_json() for finding in report.findings)])
+    assert json.loads(shown)[0]["framework"] == "pytorch"
