@@ -1,31 +1,32 @@
-"""A listing like that of a real repository, with no registry behind it."""
-
-import hashlib
-
-from generator.publish.listing import Listing, PublishedImage, Release
+"""Images like those of a real repository, with no registry behind them."""
 
 from generator.catalog.from_registry import catalog_of
+from generator.distribution.client import StoredImage
 from generator.lock.project import Target
 from generator.matrix.spec import Spec
+from generator.oci import manifest as oci
+from generator.oci.reference import Repository
+from generator.publish.attachments import Attached
 from tests.publish.samples import evidence_for, labels_of
 
-REPOSITORY = "registry.example/team/gpu"
+REPOSITORY = Repository.parse("registry.example/team/gpu")
 MODERN = ["7.5", "8.0", "8.6", "8.9", "9.0", "10.0", "10.3", "12.0"]
 
 
 def published(framework, version, cuda, cudnn=None, *, arch="amd64", gpu="not-run", measured=None, labels=None):
+    """An image and what is attached to it, as `read_published` gives them."""
     entry = Target(Spec(framework, version, cuda, cudnn, "3.11" if framework == "mxnet" else "3.12", arch))
-    digest = "sha256:" + hashlib.sha256(entry.id.encode()).hexdigest()
+    digest = oci.digest_of(entry.id.encode())
     evidence = evidence_for(digest, {"gpu": "not-applicable" if cuda == "none" else gpu}, measured)
     size = 212_000_000 if cuda == "none" else 3_140_000_000
-    image = PublishedImage(
-        digest, arch, labels_of(entry) | (labels or {}), size, "gzip", "2026-01-05T08:00:00Z", evidence
-    )
-    return Release(entry.tag, digest, (image,))
+    config = {"Labels": labels_of(entry) | (labels or {})}
+    document = {"architecture": arch, "created": "2026-01-05T08:00:00Z", "config": config}
+    layer = oci.Descriptor(oci.LAYER + "gzip", digest, size)
+    return StoredImage(digest, document, source=None, blobs=(layer,), manifest=None), Attached((), evidence, ())
 
 
-def catalog(*releases):
-    made, findings = catalog_of(Listing(REPOSITORY, releases))
+def catalog(*images):
+    made, findings = catalog_of(REPOSITORY, images)
     assert not findings
     return made
 

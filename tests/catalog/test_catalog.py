@@ -3,11 +3,10 @@
 import json
 
 import pytest
-from generator.publish.listing import Listing
 
 from generator.catalog.from_file import read_catalog
 from generator.catalog.from_registry import catalog_of
-from generator.catalog.index import Support
+from generator.catalog.index import Served
 from generator.catalog.page import write_site
 from generator.core import labels
 from generator.core.errors import InputError, MachineError
@@ -41,9 +40,9 @@ def test_measurements_win_over_the_tables():
     assert (tabled.source, "6.1" in tabled.gpus, tabled.gpus["9.0"]) == (
         "tables",
         False,
-        Support("native", "525.60.13"),
+        Served("native", "525.60.13"),
     )
-    assert measured.gpus == {"6.1": Support("native", "535"), "9.0": Support("ptx", "570")}
+    assert measured.gpus == {"6.1": Served("native", "535"), "9.0": Served("ptx", "570")}
     assert needs("pytorch", "2.10.0", "12.8", "9.10", measured={"unserved_gpus": ["9.0"]}).gpus == {}
 
 
@@ -61,11 +60,11 @@ def test_emulated_cpus_win_over_the_tables(framework, version, cpus, feature):
 
 def test_a_framework_compiled_with_its_image_serves_what_it_was_compiled_for():
     gpus = needs("caffe", "1.0", "12.9", "9.10", labels={labels.GPUS: "RTX 3090"}).gpus
-    assert (gpus.get("8.0"), gpus["8.6"].code, gpus["9.0"]) == (None, "native", Support("ptx", "575"))
+    assert (gpus.get("8.0"), gpus["8.6"].code, gpus["9.0"]) == (None, "native", Served("ptx", "575"))
 
 
 def test_an_image_that_failed_after_it_was_tagged_is_left_out():
-    made, findings = catalog_of(Listing(REPOSITORY, (published("pytorch", "2.16.0", "13.2", gpu="failed"),)))
+    made, findings = catalog_of(REPOSITORY, [published("pytorch", "2.16.0", "13.2", gpu="failed")])
     assert made.images == ()
     assert "failed its gpu test" in findings[0].message
 
@@ -93,7 +92,7 @@ def test_a_catalog_out_of_reach(site_url, tmp_path):
         ("<html>", "not a catalog"),
         ("[" * 100_000, "not a catalog"),
         ('{"format": "gpu-images-catalog", "schema": 2}', "schema 2"),
-        ('{"format": "gpu-images-catalog", "schema": 1}', "'repository' is missing"),
+        ('{"format": "gpu-images-catalog", "schema": 1}', "repository: Field required"),
     ],
     ids=["html", "nested", "newer", "cut"],
 )

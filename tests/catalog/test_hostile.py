@@ -7,7 +7,6 @@ import shlex
 from dataclasses import replace
 from html.parser import HTMLParser
 
-from generator.publish.listing import Listing
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -31,8 +30,8 @@ VALUE = st.recursive(
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(TEXT, inner, max_size=2),
     max_leaves=3,
 )
-RELEASE = published("pytorch", "2.16.0", "13.2", "9.28", measured={"native_gpus": ["9.0"]})
-CLEAN = json.loads(json.dumps(catalog(RELEASE).to_json()))
+IMAGE, ATTACHED = published("pytorch", "2.16.0", "13.2", "9.28", measured={"native_gpus": ["9.0"]})
+CLEAN = json.loads(json.dumps(catalog((IMAGE, ATTACHED)).to_json()))
 
 
 def markup(page):
@@ -58,26 +57,27 @@ def assert_harmless(made):
 
 @settings(max_examples=200)
 @given(
-    st.sampled_from(["tag", "arch", "created", "digest", "compression", *RELEASE.images[0].labels, labels.GPUS]),
+    st.sampled_from(["architecture", "created", "digest", "compression", *IMAGE.labels, labels.GPUS]),
     TEXT,
 )
 def test_text_from_a_registry(place, text):
-    release, image = RELEASE, RELEASE.images[0]
-    if place == "tag":
-        release = replace(release, tag=text)
+    if place == "digest":
+        image = replace(IMAGE, digest=text)
+    elif place == "compression":
+        image = replace(IMAGE, blobs=(replace(IMAGE.blobs[0], media_type=text),))
     elif place.startswith("gpu-images."):
-        image = replace(image, labels={**image.labels, place: text})
+        image = replace(IMAGE, document=IMAGE.document | {"config": {"Labels": IMAGE.labels | {place: text}}})
     else:
-        image = replace(image, **{place: text})
-    made, findings = catalog_of(Listing(REPOSITORY, (replace(release, images=(image,)),)))
+        image = replace(IMAGE, document=IMAGE.document | {place: text})
+    made, findings = catalog_of(REPOSITORY, [(image, ATTACHED)])
     assert len(made.images) + len(findings) == 1
     assert_harmless(made)
 
 
 @given(st.sampled_from(["native_gpus", "ptx_gpus", "min_driver", "cpus"]), VALUE)
 def test_measurements_from_a_registry(name, value):
-    release = published("pytorch", "2.16.0", "13.2", "9.28", measured={"native_gpus": ["9.0"], name: value})
-    assert_harmless(catalog_of(Listing(REPOSITORY, (release,)))[0])
+    pair = published("pytorch", "2.16.0", "13.2", "9.28", measured={"native_gpus": ["9.0"], name: value})
+    assert_harmless(catalog_of(REPOSITORY, [pair])[0])
 
 
 def places(value, path=()):

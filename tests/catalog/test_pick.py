@@ -4,14 +4,15 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from generator.core.errors import InputError
 from generator.core.findings import has_error
 from generator.hardware.host import Driver, Host, HostCpu, HostGpu
+from generator.hardware.machine import Machine
 from generator.lock.project import Project
-from generator.solver.query import Query
 from generator.solver.verdict import check
 from tests.conftest import ROOT
 
@@ -82,12 +83,9 @@ def test_machine_code_comes_before_ptx(pick, matrix):
 @pytest.mark.parametrize("gpu", ["K80", "GTX 1080", "V100", "T4", "RTX 4090", "H100", "B200", "RTX 5090"])
 def test_agrees_with_check(pick, matrix, gpu):
     for driver, cpu in [("450.80.02", "haswell"), ("525.60.13", "nehalem"), ("555.42", "zen"), ("580.65.06", "core2")]:
-        working = {
-            image.id
-            for image in Project.load(matrix).images
-            for s in [image.spec]
-            if not has_error(check(Query(s.framework, s.version, s.cuda, s.cudnn, None, s.arch, (gpu,), driver, cpu)))
-        }
+        machine = Machine.named([gpu], driver, cpu)
+        images = Project.load(matrix).images
+        working = {image.id for image in images if not has_error(check(replace(image.query, machine=machine)))}
         assert set(ids(pick("--gpu", gpu, "--driver", driver, "--cpu", cpu, matrix=matrix))) == working, (driver, cpu)
 
 

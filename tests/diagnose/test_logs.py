@@ -7,12 +7,9 @@ import textwrap
 import tracemalloc
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from generator.diagnose.explain import explain
 from generator.diagnose.logs import BLOCK
-from generator.diagnose.phrases import Prefilter
 from tests.diagnose.samples import codes, findings, training
 
 ERROR = (
@@ -74,11 +71,6 @@ def test_a_line_is_seen_whole_across_the_edge_of_a_window(shift):
         "Could not load dynamic library 'libnvinfer.so.7'; dlerror: libcublas.so.11: cannot open shared object file"
     )
     assert codes(f"{before}{harmless}\n{training(500)}") == []
-
-
-@given(st.binary(max_size=40), st.binary(min_size=1, max_size=30), st.binary(max_size=40))
-def test_the_prefilter_finds_a_literal_wherever_it_lies(before, literal, after):
-    assert Prefilter([literal, b"not in the text at all" * 9]).present(before + literal + after) == {literal}
 
 
 class Repeated:
