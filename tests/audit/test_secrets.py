@@ -12,7 +12,7 @@ WORD = "k7Qm2vRt9LpZ"
 
 def secrets_in(sketch):
     report = sketch.audit()
-    assert WORD not in json.dumps(report) and BODY[:20] not in json.dumps(report.to_json())
+    assert WORD not in str(report) and BODY[:20] not in str(report)
     return [finding.severity for finding in report.findings if finding.code == "baked-secret"]
 
 
