@@ -124,10 +124,8 @@ def test_a_folder_builds_with_plain_docker_and_no_argument_but_the_base(engine, 
     named.run("lock")
     named.run("render")
     trust = f"echo {base64.b64encode(mirrors.private_certificates().encode()).decode()} | base64 -d"
-    folder = "/usr/local/share/ca-certificates"
-    trusting = (
-        f"RUN mkdir -p {folder} /etc/ssl/certs; {trust} | tee {folder}/host.crt >/etc/ssl/certs/ca-certificates.crt"
-    )
+    own, system = "/usr/local/share/ca-certificates", "/etc/ssl/certs"
+    trusting = f"RUN mkdir -p {own} {system}; {trust} | tee {own}/host.crt >{system}/ca-certificates.crt"
     arguments = ["--network=host", f"--build-arg=BASE={derive(engine, base_image, trusting)}"]
     env = os.environ | {"DOCKER_HOST": engine.facts.address, "DOCKER_BUILDKIT": "0"}
     subprocess.run(["docker", "build", *arguments, "-t", named.images[0].reference, named.folder], env=env, check=True)

@@ -164,10 +164,8 @@ def test_labels_state_what_is_really_there(engine, image):
     assert {wheel.name: wheel.version for wheel in image.lock.wheels}.items() <= installed.items()
     assert found[labels.PYTHON] == python
     assert (found[labels.FRAMEWORK], found[labels.CUDA]) == (image.spec.framework, image.cuda)
-    files = shell(engine, image.reference, "ls /opt/python/conda-meta").split()
-    present = {
-        name: version for name, version, _ in (x.rsplit("-", 2) for x in files if x.endswith(".json"))
-    } | installed
+    records = shell(engine, image.reference, "cd /opt/python/conda-meta; ls *.json").split()
+    present = dict(record.rsplit("-", 2)[:2] for record in records) | installed
 
     def releases(pattern):
         return {series(version) for name, version in present.items() if re.fullmatch(pattern, name)}
