@@ -2,18 +2,20 @@
 
 import json
 import re
+from dataclasses import fields
 from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
 
-from generator.core.platform import ARCHES
-from generator.matrix import axes, keys
-from generator.matrix.spec import FRAMEWORKS
+from generator.components import frameworks
+from generator.core.platform import ARCH_ALIASES, ARCHES, NO_CUDA_WORDS
+from generator.matrix.model import Entry, File, Rule, json_schema
+from generator.matrix.spec import Spec
 
 ROOT = Path(__file__).parents[2]
-SCHEMA = json.loads((ROOT / "generator/matrix/starter/images.schema.json").read_text())
+SCHEMA = json_schema()
 PAGE = (ROOT / "docs/images-yaml.md").read_text()
 
 
@@ -64,14 +66,14 @@ def test_another_file_name(folder, cli):
 
 def test_the_schema_has_the_loaders_keys_and_names():
     jsonschema.Draft7Validator.check_schema(SCHEMA)
-    definitions = SCHEMA["definitions"]
-    assert set(SCHEMA["properties"]) == set(keys.TOP)
-    assert set(definitions["entry"]["properties"]) == set(keys.ENTRY)
-    assert set(definitions["rule"]["properties"]) == set(keys.EXCLUDE)
+    definitions = SCHEMA["$defs"]
+    assert set(SCHEMA["properties"]) == set(File.names())
+    assert set(definitions["Entry"]["properties"]) == set(Entry.names())
+    assert set(definitions["Rule"]["properties"]) == set(Rule.names())
     names = {
-        "framework": [*FRAMEWORKS, *axes.FRAMEWORK_ALIASES, "PyTorch"],
-        "arch": [*ARCHES, *axes.ARCH_ALIASES, "linux/amd64"],
-        "cuda": [*axes.NO_CUDA_WORDS, 12.8, "13"],
+        "framework": [*frameworks(), *(alias for each in frameworks().values() for alias in each.aliases), "PyTorch"],
+        "arch": [*ARCHES, *ARCH_ALIASES, "linux/amd64"],
+        "cuda": [*NO_CUDA_WORDS, 12.8, "13"],
     }
     jsonschema.validate({"images": [names]}, SCHEMA)
     jsonschema.validate(yaml.safe_load((ROOT / "images.yaml").read_text()), SCHEMA)
@@ -96,5 +98,9 @@ def test_the_manuals_examples_load(folder, load, certificate, capsys, example):
     jsonschema.validate(yaml.safe_load(example), SCHEMA)
 
 
+def test_each_key_of_an_entry_is_a_field_of_spec():
+    assert set(Entry.names()) - {"requirements"} == {field.name for field in fields(Spec)} - {"origin"}
+
+
 def test_the_manual_has_every_key():
-    assert set(re.findall(r"(?m)^\| `(\w+)` \|", PAGE)) >= {*keys.ENTRY, *keys.TOP}
+    assert set(re.findall(r"(?m)^\| `(\w+)` \|", PAGE)) >= {*Entry.names(), *File.names()}

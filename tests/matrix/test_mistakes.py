@@ -105,6 +105,20 @@ def test_a_mistake_in_the_file(refusal, text, line, words):
     assert message.startswith(f"images.yaml:{line}: ") and words in message
 
 
+@pytest.mark.parametrize("keys", ["ports: [80]", "volumes: a", "user: a", "command: a", "arch: riscv64"])
+def test_a_name_is_suggested_only_when_it_is_close(entry_refusal, keys):
+    message = entry_refusal(keys)
+    assert "Did you mean" not in message and "Use one of: " in message
+
+
+def test_a_repository_with_no_host_loads_with_a_warning(load, capsys):
+    assert load("images: {framework: jax}\nrepository: myteam/gpu")
+    warning = capsys.readouterr().err
+    assert warning.startswith("warning: images.yaml:2: ") and "myteam/gpu" in warning and "host" in warning.lower()
+    assert load("images: {framework: jax}\nrepository: localhost:5000/myteam/gpu")
+    assert capsys.readouterr().err == ""
+
+
 def test_a_mistake_in_defaults_is_reported_once(refusal):
     message = refusal("defaults: {python: three}\nimages: [{framework: jax}, {framework: tf}]")
     assert message.count("images.yaml:") == 1

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 import pytest
 from hypothesis import given
 
+from generator.build.plan import make_plan
 from generator.build.render import render
 from generator.lock.model import Wheel, read_locks
 from generator.lock.project import Target
@@ -26,7 +27,7 @@ def files_of(spec, lock, folder):
     """Renders `spec` with a lock that takes its base and indexes, as the resolver's would."""
     own = tuple(Wheel(index.packages[0], "1", "0" * 64, 1, index.name) for index in spec.indexes)
     lock = replace(lock, base=replace(lock.base, image=spec.base or lock.base.image), wheels=lock.wheels + own)
-    return render(Target(replace(spec, framework=lock.framework), lock), folder)
+    return render(make_plan(Target(replace(spec, framework=lock.framework), lock), folder))
 
 
 def instructions(files):

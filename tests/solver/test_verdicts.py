@@ -2,6 +2,7 @@
 
 import pytest
 
+from generator.hardware.machine import Machine
 from generator.solver.query import Query
 from generator.solver.verdict import check
 
@@ -13,7 +14,8 @@ def ask(text):
     head, *rest = text.split("; ")
     fields = dict(part.split("=") for part in rest)
     gpus = tuple(fields.pop("gpu").split(",")) if "gpu" in fields else ()
-    return Query(*head.split(), gpus=gpus, **fields)
+    machine = Machine.named(gpus, fields.pop("driver", None), fields.pop("cpu", None))
+    return Query(*head.split(), machine=machine, **fields)
 
 
 def codes(text, severity):

@@ -5,38 +5,39 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
+from generator.components import frameworks
 from generator.core.findings import has_error
 from generator.core.platform import ARCHES
 from generator.cuda.cudnn import known_cudnns
-from generator.matrix.spec import FRAMEWORKS
+from generator.hardware.machine import Machine
 from generator.solver.builds import newest_known
 from generator.solver.options import gpu_code, options
 from generator.solver.query import Query
 from generator.solver.verdict import check
 
 
-def first(*arguments, **fields):
-    return options(Query(*arguments, **fields))[0]
+def first(*arguments, gpus=(), **fields):
+    return options(Query(*arguments, machine=Machine.named(gpus), **fields))[0]
 
 
-@pytest.mark.parametrize("framework", FRAMEWORKS)
-def test_the_first_fit_is_the_newest_release_with_cuda(framework):
-    fit = first(framework)
-    assert (fit.version, fit.default_index) == (newest_known(framework), True)
-    assert "none" not in fit.cuda
-    assert (fit.cudnn is None) == (framework == "cupy")
+@pytest.mark.parametrize("framework", list(frameworks()))
+def test_the_first_option_is_the_newest_release_with_cuda(framework):
+    option = first(framework)
+    assert (option.version, option.default_index) == (newest_known(framework), True)
+    assert "none" not in option.cuda
+    assert (option.cudnn is None) == (framework == "cupy")
 
 
-def test_pytorch_has_one_fit_for_each_variant_and_the_default_comes_first():
-    found = [(fit.cuda, fit.default_index) for fit in options(Query("pytorch", "2.7"))]
+def test_pytorch_has_one_option_for_each_variant_and_the_default_comes_first():
+    found = [(option.cuda, option.default_index) for option in options(Query("pytorch", "2.7"))]
     assert found == [(("12.6",), True), (("12.8",), False), (("11.8",), False)]
     assert "9.5.1.17" in SpecifierSet(first("pytorch", "2.7").cudnn)
 
 
 def test_volta_narrows_cuda_and_cudnn():
-    fit = first("cuda", gpus=("V100",))
-    assert fit.cuda[0] == "12.9"
-    assert list(SpecifierSet(fit.cudnn).filter(["9.10.0.56", "9.10.2.21", "9.11.0.98"])) == ["9.10.2.21"]
+    option = first("cuda", gpus=("V100",))
+    assert option.cuda[0] == "12.9"
+    assert list(SpecifierSet(option.cudnn).filter(["9.10.0.56", "9.10.2.21", "9.11.0.98"])) == ["9.10.2.21"]
 
 
 def test_caffe_keeps_a_cudnn_for_its_default_gpus():
@@ -56,10 +57,10 @@ def test_a_cudnn_that_was_asked_for_holds():
 
 
 def test_a_release_newer_than_the_tables_has_open_bounds():
-    fit = first("pytorch", "2.99", python="3.12")
-    assert (fit.version, fit.pythons, fit.default_index) == ("2.99", ("3.12",), True)
-    assert {"13.0", "13.2"} <= set(fit.cuda)
-    assert "9.99" in SpecifierSet(fit.cudnn)
+    option = first("pytorch", "2.99", python="3.12")
+    assert (option.version, option.pythons, option.default_index) == ("2.99", ("3.12",), True)
+    assert {"13.0", "13.2"} <= set(option.cuda)
+    assert "9.99" in SpecifierSet(option.cudnn)
 
 
 def test_cpu_builds():
@@ -70,7 +71,11 @@ def test_cpu_builds():
 
 def test_gpu_code():
     assert gpu_code(Query("mxnet", "1.9.1", "11.7")) == ("sm_50", "sm_60", "sm_70", "sm_80", "sm_86")
-    assert gpu_code(Query("caffe", cuda="12.4", gpus=("3090", "5090"))) == ("sm_86", "sm_90", "compute_90")
+    assert gpu_code(Query("caffe", cuda="12.4", machine=Machine.named(["3090", "5090"]))) == (
+        "sm_86",
+        "sm_90",
+        "compute_90",
+    )
     assert gpu_code(Query("onnxruntime", cuda="none")) == ()
     assert gpu_code(Query("pytorch", "2.99")) is None
 
@@ -81,25 +86,28 @@ def maybe(*values):
 
 QUERIES = st.builds(
     Query,
-    framework=st.sampled_from(FRAMEWORKS),
+    framework=st.sampled_from(list(frameworks())),
     cuda=maybe("10.2", "11", "11.8", "12", "12.4", "12.7", "12.9", "13", "13.2", "14", "none"),
     cudnn=maybe("7", "8", "8.9", "9", "9.10", "9.10.0", "9.12", "9.99", "10"),
     python=maybe("3", "3.8", "3.12", "3.19"),
-    arch=st.sampled_from(ARCHES),
-    gpus=st.lists(st.sampled_from(["K80", "P100", "V100", "3090", "H100", "B200", "Orin"]), max_size=2).map(tuple),
-    driver=maybe("470", "535.104.05", "580.65.06"),
-    cpu=maybe("core2duo", "haswell", "graviton2"),
+    arch=st.sampled_from(list(ARCHES)),
+    machine=st.builds(
+        Machine.named,
+        gpus=st.lists(st.sampled_from(["K80", "P100", "V100", "3090", "H100", "B200", "Orin"]), max_size=2).map(tuple),
+        driver=maybe("470", "535.104.05", "580.65.06"),
+        cpu=maybe("core2duo", "haswell", "graviton2"),
+    ),
 )
 
 
 @settings(max_examples=300)
 @given(QUERIES)
-def test_fits_and_check_agree(query):
+def test_options_and_check_agree(query):
     findings, found = check(query), options(query)
     barred = has_error(findings) or any(finding.code == "not-buildable" for finding in findings)
     assert bool(found) != barred
-    for fit in found[:2] + found[-1:]:
-        allowed = [c.version for c in known_cudnns() if fit.cudnn and f"{c.version}.9" in SpecifierSet(fit.cudnn)]
+    for option in found[:2] + found[-1:]:
+        allowed = [c.version for c in known_cudnns() if option.cudnn and f"{c.version}.9" in SpecifierSet(option.cudnn)]
         for cudnn in allowed[:1] + allowed[-1:] or [query.cudnn]:
-            chosen = replace(query, version=fit.version, cuda=fit.cuda[-1], cudnn=cudnn, python=fit.pythons[0])
-            assert not has_error(check(chosen)), (fit, chosen)
+            chosen = replace(query, version=option.version, cuda=option.cuda[-1], cudnn=cudnn, python=option.pythons[0])
+            assert not has_error(check(chosen)), (option, chosen)
