@@ -1,15 +1,18 @@
 """The hand-written Dockerfiles that we are measured against: one for each image, with one install layer."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.rig import Rig
-from generator.build import folders, settings
+from generator.build import folders
+from generator.build.plan import make_plan
 from generator.build.render import render
-from generator.components import recipe_for
+from generator.build.settings import host_settings
+from generator.components.steps import Apt, Stage
+from generator.engine import Engine
 from generator.lock import mirrors
 from generator.lock.project import Target
 
-_COMPILER = "RUN image-layer apt g++\n"
 _INSTALL = {
     "pip": "RUN python -m ensurepip && PIP_CERT=/tmp/ca.pem python -m pip install --no-cache-dir --no-deps "
     "-r /tmp/requirements.txt\n",
@@ -21,24 +24,24 @@ _INSTALL = {
 
 def build_peer(rig: Rig, peer: str, image: Target, base: str, reference: str) -> None:
     folder = _write(rig.folder / "peers" / peer / image.id, rig.project, peer, image)
-    arguments = settings.host_arguments(()) | {"BASE": base}
     builder = ["docker", "build"] if peer == "pip" else ["docker-buildx", "build", "--load", "--provenance=false"]
-    options = ["--network=host", *(f"--build-arg={name}" for name in arguments), f"--tag={reference}"]
-    rig.run(*builder, *options, folder, env=arguments)
+    with host_settings(Engine.connect(), image) as settings:
+        arguments = settings.arguments | {"BASE": base}
+        options = ["--network=host", *(f"--build-arg={name}" for name in arguments), f"--tag={reference}"]
+        rig.run(*builder, *options, folder, env=arguments)
 
 
 def _write(folder: Path, home: Path, peer: str, image: Target) -> Path:
     """Up to Python it is our own Dockerfile, so the base is the same. So are versions, bytecode and compiler."""
-    assert image.lock
-    files = render(image, home)
-    ours = files["Dockerfile"]
-    assert isinstance(ours, bytes)
-    head = ours.decode().partition("\n\n# CUDA runtime")[0] + "\n"
-    compiler = _COMPILER if recipe_for(image.spec.framework).needs_compiler else ""
+    plan = make_plan(image, home)
+    first_wheels = plan.steps.index(Stage("system")) + 3
+    steps = [*plan.steps[:first_wheels], *(step for step in plan.steps[first_wheels:] if isinstance(step, Apt))]
+    files = render(replace(plan, steps=tuple(steps)))
+    head = files["Dockerfile"].decode()
     index = mirrors.python_index()
-    requirements = [f"--index-url {index}"] * bool(index) + [f"{w.name}=={w.version}" for w in image.lock.wheels]
+    requirements = [f"--index-url {index}"] * bool(index) + [f"{w.name}=={w.version}" for w in image.locked.wheels]
     files |= {
-        "Dockerfile": f"{head}{compiler}COPY ca.pem requirements.txt /tmp/\n{_INSTALL[peer]}".encode(),
+        "Dockerfile": f"{head}COPY ca.pem requirements.txt /tmp/\n{_INSTALL[peer]}".encode(),
         "requirements.txt": "\n".join(requirements).encode(),
         "ca.pem": mirrors.trusted_certificates().encode(),
     }

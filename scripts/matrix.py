@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from generator.build import disk
-from generator.engine import Engine, images
+from generator.engine import Engine
 from generator.lock.project import Project, Target
 from generator.verify.evidence import LEVELS
 
@@ -36,8 +36,7 @@ def prove(engine: Engine, image: Target) -> tuple[bool, list[str]]:
     (REPORTS / f"{image.id}.json").write_text(result.stdout)
     report = next(iter(json.loads(result.stdout).get("results", ())), {})
     levels = report.get("levels", {}) | dict.fromkeys(report.get("without_convolution", ()), "passed in part")
-    built = images.inspect(engine, image.reference)
-    size = f"{built.size / 1e9:.1f}" if built else "-"
+    size = f"{engine.api.inspect_image(image.reference)['Size'] / 1e9:.1f}"
     return result.returncode == 0, [size, *(levels.get(level, "not-run").replace("-", " ") for level in LEVELS)]
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from generator.core.tables import table
+
 Severity = Literal["error", "warning", "info"]
 
 _RANK = {"error": 0, "warning": 1, "info": 2}
@@ -36,3 +38,8 @@ def by_severity(findings: Iterable[Finding]) -> list[Finding]:
 
 def has_error(findings: Iterable[Finding]) -> bool:
     return any(finding.severity == "error" for finding in findings)
+
+
+def codes() -> dict[str, dict[str, Any]]:
+    """The registry of finding codes. findings.toml describes its members."""
+    return table(__file__, "findings")

@@ -50,6 +50,7 @@ def changed_since(commit: str, rows: list[Row]) -> list[Row]:
         return (
             any(PurePosixPath(path).is_relative_to(source) for source in sources)
             or path == f"smoke_tests/probes/{row['framework']}_probe.py"
+            or path.startswith(f"generator/components/{row['framework']}/")
             or (path.startswith(_SHARED) and row["cuda"] == "none")
         )
 

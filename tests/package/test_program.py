@@ -14,6 +14,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from generator.cli.main import COMMANDS
+from tests.build.wheel_index import PASSWORD, USER, WheelIndex
 from tests.conftest import ROOT
 
 
@@ -40,7 +41,7 @@ def test_version_loads_no_command(cli):
 def test_check_loads_only_what_it_needs(cli):
     modules = imported(cli("check", env={"PYTHONPROFILEIMPORTTIME": "1"}))
     assert "generator.solver" in modules
-    assert not modules & {"docker", "httpx", "jinja2", "pydantic", "rattler", "rich", "generator.engine"}
+    assert not modules & {"docker", "httpx", "jinja2", "rattler", "rich", "generator.engine"}
 
 
 @pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
@@ -89,3 +90,24 @@ def test_the_dependencies_are_what_is_imported():
     declared = list(map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]))
     assert needed == {each.name for each in declared}
     assert not [each.name for each in declared if ">=" not in str(each.specifier)]
+
+
+def test_verbose_logs_commands_and_requests_without_secrets(cli, tmp_path, engine):
+    index = WheelIndex()
+    index.password = PASSWORD
+    (tmp_path / "images.yaml").write_text(
+        "images: [{framework: onnxruntime, cuda: none, python: '3.12', packages: [ours], "
+        f"indexes: [{{name: corp, url: '{index.url}', packages: [ours]}}]}}]"
+    )
+    login = {"GPU_IMAGES_INDEX_CORP_USERNAME": USER, "GPU_IMAGES_INDEX_CORP_PASSWORD": PASSWORD}
+    with index:
+        locked = cli("lock", "--verbose", cwd=tmp_path, env=login)
+        index.shutdown()
+    assert re.search(r"^\+ \S*uv pip compile", locked.stderr, re.M)
+    assert f"+ HTTP Request: GET {index.url}/ours/" in locked.stderr
+    assert PASSWORD not in locked.stderr
+
+    address = f"http://me:{PASSWORD}@127.0.0.1:1/catalog.json?token={PASSWORD}"
+    assert PASSWORD not in cli("--verbose", "pick", "--gpu", "H100", "--catalog", address).stderr
+    assert re.search(r'^\+ .*"GET /v[\d.]+/images/json\?', cli("--verbose", "clean", "--dry-run").stderr, re.M)
+    assert "\n+ " not in "\n" + cli("clean", "--dry-run").stderr

@@ -1,10 +1,12 @@
 """The reference pages keep up with the code."""
 
+import ast
 import re
 from fnmatch import fnmatchcase
 
-import pytest
-
+from generator.cli.main import COMMANDS
+from generator.core.findings import codes
+from generator.diagnose.symptoms import symptoms
 from scripts import reference
 from tests.conftest import ROOT
 
@@ -13,26 +15,41 @@ def test_the_generated_tables_are_current():
     assert not list(reference.stale_pages()), "Run `python -m scripts.reference`."
 
 
-@pytest.mark.parametrize(
-    "source",
-    [
-        'Finding("novel", "error", "...")',
-        'raise Failure("novel", "...")',
-        '_CODE = "novel-fault"\nFinding(_CODE, "error", "...")',
-        'not_run("Why.", "novel-fault" if asked else None)',
-    ],
-)
-def test_a_new_code_is_noticed(source):
-    (code,) = reference.codes_in(source, set())
-    assert code.startswith("novel")
+def sources():
+    return [*ROOT.glob("generator/**/*.py"), *ROOT.glob("smoke_tests/probes/*.py")]
 
 
-def test_a_code_that_is_not_described_stops_the_script(monkeypatch, tmp_path):
-    table = tmp_path / "findings.toml"
-    table.write_text(reference.CODES.read_text().replace("\ndrift = ", "\nunheard-of = "))
-    monkeypatch.setattr(reference, "CODES", table)
-    with pytest.raises(SystemExit, match=r"not described.*: drift\n.*never emitted: unheard-of"):
-        reference.findings_text()
+def first_arguments(source):
+    """The texts that are given as the code of a finding or a probe's failure, directly or through a variable."""
+    nodes = list(ast.walk(ast.parse(source)))
+    values = {}
+    for node in (node for node in nodes if isinstance(node, ast.Assign)):
+        values.setdefault(ast.unparse(node.targets[0]), []).append(node.value)
+
+    def texts(node):
+        if isinstance(node, ast.IfExp):
+            return texts(node.body) | texts(node.orelse)
+        if isinstance(node, ast.Name):
+            return {text for value in values.pop(node.id, ()) for text in texts(value)}
+        return {node.value} if isinstance(node, ast.Constant) and node.value else set()
+
+    calls = [node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) in ("Finding", "Failure")]
+    return {text for call in calls if call.args for text in texts(call.args[0])}
+
+
+def test_every_code_in_use_is_in_the_registry():
+    assert first_arguments('code = "a" if x else "b"\nFinding(code, "error", "")\nFailure("c", "")') == {"a", "b", "c"}
+    used = {code for path in sources() for code in first_arguments(path.read_text())}
+    explained = {code for symptom in symptoms() for code in symptom.causes}
+    assert used | explained <= codes().keys()
+    assert explained == {code for code, row in codes().items() if "explain" in row["commands"]}
+
+
+def test_every_code_in_the_registry_is_in_use():
+    tables = [path for path in ROOT.glob("generator/**/*.toml") if path.name != "findings.toml"]
+    text = "".join(path.read_text() for path in [*sources(), *tables])
+    assert not [code for code in codes() if f'"{code}"' not in text]
+    assert {name for row in codes().values() for name in row["commands"]} <= set(COMMANDS)
 
 
 def test_every_environment_variable_is_documented():

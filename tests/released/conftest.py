@@ -7,8 +7,8 @@ import shutil
 import subprocess
 
 import pytest
-from tests.publish.fixtures import *  # noqa: F403
 
+from tests.publish.fixtures import *  # noqa: F403
 from tests.released.stored import CPU_TAG, DATA, DIGESTS, load_repository
 
 

@@ -1,4 +1,4 @@
-"""What logs say and what it means, as data: causes.toml, words.toml, and the symptoms in the other files here.
+"""What logs say and what it means, as data: words.toml, and the symptoms in the other files here.
 
 A symptom has:
 
@@ -24,10 +24,11 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from generator.core.findings import codes
 from generator.diagnose.phrases import Phrase, expand
 
 RANKS = ("cause", "sign", "notice", "detail", "quiet", "poison")
-_CAUSES, _WORDS = "causes.toml", "words.toml"
+_WORDS = "words.toml"
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Symptom:
 
 @cache
 def causes() -> dict[str, Cause]:
-    return {code: Cause(**row) for code, row in _read(_CAUSES).items()}
+    return {code: Cause(**row["explain"]) for code, row in codes().items() if "explain" in row}
 
 
 @cache
@@ -69,7 +70,7 @@ def symptoms() -> tuple[Symptom, ...]:
             **row,
         )
         for name in names
-        if name not in (_CAUSES, _WORDS)
+        if name != _WORDS
         for row in _read(name)["symptom"]
     )
 
