@@ -9,10 +9,9 @@ import pytest
 from generator.core.errors import FactoryError
 from generator.engine import Engine
 from generator.verify.evidence import LEVELS
-from generator.verify.host import host_frameworks
 from generator.verify.model import Options, Result
 from generator.verify.selection import select
-from generator.verify.suite import run_tests
+from generator.verify.suite import host_frameworks, run_tests
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -25,7 +25,8 @@ class Emulator:
 
 def emulator_for(cpu: Cpu) -> Emulator:
     """Raises MachineError where this machine's qemu cannot play `cpu`."""
-    program, version = _qemu(cpu.arch)
+    program = _qemu(cpu.arch)
+    version = numbers(_ask(program, "--version").partition(" version ")[2])
     if "avx" in cpu.features and version < _FIRST_WITH_AVX:
         raise MachineError(f"{program} is too old to emulate AVX.", _REMEDY)
     if lacks_features(cpu):
@@ -55,15 +56,11 @@ def _ask(program: Path, *arguments: str) -> str:
     return subprocess.run([program, *arguments], capture_output=True, text=True, check=False).stdout
 
 
-def _qemu(arch: str) -> tuple[Path, tuple[int, ...]]:
+def _qemu(arch: str) -> Path:
     name = f"qemu-{ARCHES[arch].uname}"
-    for found in map(shutil.which, (f"{name}-static", name)):
-        if found and _is_static(Path(found)):
-            return Path(found), numbers(_ask(Path(found), "--version").partition(" version ")[2])
+    for found in filter(None, map(shutil.which, (f"{name}-static", name))):
+        with open(found, "rb") as file:
+            elf = read_elf(file, os.path.getsize(found))
+        if elf and not elf.needed and not elf.damage:
+            return Path(found)
     raise MachineError(f"No static {name} is on PATH.", _REMEDY)
-
-
-def _is_static(program: Path) -> bool:
-    with program.open("rb") as file:
-        elf = read_elf(file, program.stat().st_size)
-    return elf is not None and not elf.needed and not elf.damage

@@ -1,7 +1,7 @@
 """What the tests showed of one exact image."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from generator.core.errors import InputError
 from generator.core.files import TEMPORARY_SUFFIX, state_dir, write_atomically
-from generator.core.findings import Finding
+from generator.core.findings import Finding, has_error
 from generator.core.formats import read_stored
 
 SCHEMA = 1
@@ -64,23 +64,20 @@ class LevelResult:
         return self.status == "passed" and "checks" in self.facts and not self.convolved
 
     def describe(self) -> str:
-        """Its findings as text, each with what the probe printed."""
-        parts = [
-            part
-            for each in self.findings
-            for part in (f"{each.severity} [{each.code}] {each.message}", each.remedy, each.details.get("output"))
-        ]
-        return "\n".join(map(str, filter(None, parts)))
+        """Gives its findings as text, each with what the probe printed."""
+        parts = []
+        for each in self.findings:
+            parts += [f"{each.severity} [{each.code}] {each.message}", each.remedy, each.details.get("output")]
+        return "\n".join(str(part) for part in parts if part)
+
+    def with_findings(self, findings: Sequence[Finding]) -> "LevelResult":
+        """Adds findings. An error among them fails the level."""
+        status = "failed" if has_error(findings) else self.status
+        return replace(self, status=status, findings=(*self.findings, *findings))
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "status": self.status,
-            "reason": self.reason,
-            "findings": [finding.to_json() for finding in self.findings],
-            "facts": dict(self.facts),
-            "seconds": round(self.seconds, 2),
-            "at": self.at,
-        }
+        findings = [finding.to_json() for finding in self.findings]
+        return vars(self) | {"findings": findings, "facts": dict(self.facts), "seconds": round(self.seconds, 2)}
 
 
 def without_convolution(levels: Mapping[str, LevelResult]) -> list[str]:
@@ -119,11 +116,12 @@ class Evidence:
         }
 
     def updated(self, other: "Evidence", *, by_clock: bool = True) -> "Evidence":
-        """Both as one. Of each level the newest result that ran is kept; without `by_clock`, `other` is the newer."""
+        """Merges both, keeping each level's newest result that ran. Without `by_clock`, `other` is the newer."""
         levels = dict(self.levels)
         for name, result in other.levels.items():
             kept = levels.get(name, result)
-            if (result.ran, result.at if by_clock else "") >= (kept.ran, kept.at if by_clock else ""):
+            is_newer = result.at >= kept.at or not by_clock
+            if (result.ran and not kept.ran) or (result.ran == kept.ran and is_newer):
                 levels[name] = result
         cpus = {**self.measured.get("cpus", {}), **other.measured.get("cpus", {})}
         return replace(other, levels=levels, measured={**self.measured, **other.measured, "cpus": cpus})
@@ -143,7 +141,7 @@ def _path(key: str) -> Path:
 
 
 def load(key: str) -> Evidence | None:
-    """What this machine knows of the image. A file that is damaged, or is about another image, proves nothing."""
+    """Reads the image's local evidence. A file that is damaged, or is about another image, proves nothing."""
     try:
         evidence = Evidence.from_json(json.loads(_path(key).read_bytes()))
     except (FileNotFoundError, ValueError, InputError):

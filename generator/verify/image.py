@@ -19,8 +19,8 @@ from generator.hardware.cpus import Cpu, promised_cpu
 from generator.hardware.machine import Machine
 from generator.oci.image import Image
 from generator.verify import evidence
-from generator.verify.claims import against_labels, against_tables, with_findings
-from generator.verify.evidence import LEVELS, Evidence, LevelResult
+from generator.verify.claims import against_labels, against_tables
+from generator.verify.evidence import Evidence, LevelResult
 from generator.verify.levels import Prober
 from generator.verify.model import Options, Result, not_run
 from generator.verify.promise import counted
@@ -30,20 +30,21 @@ _OLDEST_PYTHON = "3.7"
 
 
 def check_image(engine: Engine, reference: str, image: Image, options: Options) -> Result:
-    static, measured = _static(engine, reference, image)
-    probed, on_cpus = _probe(engine, reference, image, measured, options)
+    """Audits and probes an image, and adds the results to its evidence."""
+    began = time.monotonic()
+    report = audit(image, reference, Machine.named(image.made_for_gpus), engine.facts.arch)
+    static = LevelResult("passed", seconds=time.monotonic() - began).with_findings(report.findings)
+    probed, on_cpus = _probe(engine, reference, image, report.measured, options)
     levels = {
-        name: with_findings(level, [*against_labels(level, image.labels), *against_tables(name, level, measured)])
+        name: level.with_findings([*against_labels(level, image.labels), *against_tables(name, level, report.measured)])
         for name, level in {"static": static, **probed}.items()
     }
-    facts = measured.to_json() | on_cpus
+    facts = report.measured.to_json() | on_cpus
     proven = dict(levels)
     if levels["old-cpu"].ran:
-        proven["old-cpu"] = counted(
-            levels["old-cpu"], _promised(image), evidence.load(image.key), on_cpus.get("cpus", {})
-        )
+        proven["old-cpu"] = counted(levels["old-cpu"], _promised(image), evidence.load(image.key), on_cpus["cpus"])
         standing = [each for each in proven["old-cpu"].findings if each.code == "earlier-failure"]
-        levels["old-cpu"] = with_findings(levels["old-cpu"], [replace(each, severity="warning") for each in standing])
+        levels["old-cpu"] = levels["old-cpu"].with_findings([replace(each, severity="warning") for each in standing])
     return Result(reference, levels, facts, evidence.save(Evidence(image.key, reference, proven, facts)))
 
 
@@ -51,27 +52,20 @@ def _promised(image: Image) -> Cpu:
     return promised_cpu(image.arch, image.labels.get(labels.CPU))
 
 
-def _static(engine: Engine, reference: str, image: Image) -> tuple[LevelResult, Measured]:
-    began = time.monotonic()
-    report = audit(image, reference, Machine.named(image.made_for_gpus), engine.facts.arch)
-    level = LevelResult("passed", seconds=time.monotonic() - began)
-    return with_findings(level, list(report.findings)), report.measured
-
-
 def _probe(
     engine: Engine, reference: str, image: Image, measured: Measured, options: Options
 ) -> tuple[dict[str, LevelResult], dict[str, Any]]:
     claimed = image.labels.get(labels.FRAMEWORK)
     framework = claimed if claimed in frameworks() else measured.framework
-    has_cuda = bool(measured.cuda) or image.has_cuda
-    no_gpu = _why_no_gpu(engine, image, has_cuda, options)
+    no_gpu = _why_no_gpu(engine, image, bool(measured.cuda) or image.has_cuda, options)
+    too_old = measured.python and older(measured.python, _OLDEST_PYTHON)
     if image.arch not in ARCHES or not can_run(engine, image.arch):
         reason = f"This engine cannot run {image.arch} images."
         cpu = not_run(reason, "cannot-probe", f"Use an {image.arch} engine, or register qemu with binfmt_misc.")
-    elif not (framework and measured.python_path) or older(measured.python or _OLDEST_PYTHON, _OLDEST_PYTHON):
+    elif not framework or not measured.python_path or too_old:
         lacking = "Python 3.7 or later" if framework else "known framework and no CUDA"
         reason = f"The image holds no {lacking}, so no probe can run."
-        cpu = with_findings(not_run(reason), [Finding("cannot-probe", "warning", reason)])
+        cpu = not_run(reason).with_findings([Finding("cannot-probe", "warning", reason)])
     else:
         prober = Prober(reference, ContainerRunner(engine, image, measured.python_path), framework, options)
         cpu = prober.cpu()
@@ -81,7 +75,7 @@ def _probe(
             old_cpu = not_run(f"This machine's qemu cannot run on an {engine.facts.arch} engine.")
         return {"cpu": cpu, "old-cpu": old_cpu, "gpu": no_gpu or prober.gpu()}, prober.measured
     gpu = no_gpu or not_run(reason, "cannot-probe" if options.gpu else None)
-    return dict(zip(LEVELS[1:], (cpu, not_run(reason), gpu), strict=True)), {}
+    return {"cpu": cpu, "old-cpu": not_run(reason), "gpu": gpu}, {}
 
 
 def _why_no_gpu(engine: Engine, image: Image, has_cuda: bool, options: Options) -> LevelResult | None:

@@ -4,22 +4,15 @@ from bisect import bisect_left
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from generator.core.errors import InputError, MachineError
+from generator.core.errors import MachineError
 from generator.core.findings import Finding
 from generator.core.progress import step
 from generator.hardware.cpus import Cpu, cpu_ladder, parse_cpu
 from generator.verify.emulation import emulator_for, lacks_features
 from generator.verify.evidence import LevelResult
 from generator.verify.model import Options, not_run
-from generator.verify.runners import CannotRun, Job, Runner
+from generator.verify.runners import CannotRun, ContainerRunner, HostRunner, Job
 from generator.verify.verdict import judge
-
-
-def check_options(options: Options, name: str, arch: str) -> None:
-    if not 0 < options.timeout < float("inf"):
-        raise InputError(f"The timeout must be a positive number of seconds, not {options.timeout:g}.")
-    if options.cpu is not None and (cpu := parse_cpu(options.cpu)).arch != arch:
-        raise InputError(f"{cpu.name} is an {cpu.arch} CPU, but {name} is {arch}.", f"Select only {cpu.arch} images.")
 
 
 @dataclass
@@ -27,7 +20,7 @@ class Prober:
     """One framework's probe on one runner."""
 
     name: str
-    runner: Runner
+    runner: ContainerRunner | HostRunner
     framework: str
     options: Options
     _emulated: dict[str, LevelResult] = field(default_factory=dict)

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from generator.core.errors import InputError
 from generator.core.findings import Finding, by_severity, has_error
+from generator.hardware.cpus import parse_cpu
 from generator.verify.evidence import Evidence, LevelResult, convolution_findings, without_convolution
 
 
@@ -18,6 +20,14 @@ class Options:
     oldest_cpu: bool = False
     #: Seconds for each run of a probe.
     timeout: float = 300
+
+    def check(self, name: str, arch: str) -> None:
+        """Raises InputError unless these options suit the image or host called `name`."""
+        if not 0 < self.timeout < float("inf"):
+            raise InputError(f"The timeout must be a positive number of seconds, not {self.timeout:g}.")
+        if self.cpu is not None and (cpu := parse_cpu(self.cpu)).arch != arch:
+            remedy = f"Select only {cpu.arch} images."
+            raise InputError(f"{cpu.name} is an {cpu.arch} CPU, but {name} is {arch}.", remedy)
 
 
 @dataclass(frozen=True)
@@ -33,11 +43,9 @@ class Result:
 
     @property
     def findings(self) -> list[Finding]:
-        of_levels = [
-            finding.about(image=self.image, level=name)
-            for name, level in self.levels.items()
-            for finding in level.findings
-        ]
+        of_levels = []
+        for name, level in self.levels.items():
+            of_levels += [finding.about(image=self.image, level=name) for finding in level.findings]
         return of_levels + convolution_findings(self.image, self.evidence.levels if self.evidence else self.levels)
 
     @property
@@ -69,5 +77,5 @@ def all_findings(results: Sequence[Result]) -> list[Finding]:
 
 
 def not_run(reason: str, code: str | None = None, remedy: str = "") -> LevelResult:
-    """With a code, that it did not run is an error."""
+    """Gives the result of a level that did not run. With a code, that is an error."""
     return LevelResult("not-run", reason, (Finding(code, "error", reason, remedy),) if code else ())

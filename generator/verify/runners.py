@@ -4,15 +4,15 @@ import json
 import os
 import platform
 import signal
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Protocol
+from subprocess import DEVNULL, Popen, TimeoutExpired
+from typing import IO
 
 from generator.components import frameworks
 from generator.core import labels
@@ -38,47 +38,30 @@ class Job:
     emulator: Emulator | None = None
 
 
-class Runner(Protocol):
-    @property
-    def arch(self) -> str: ...
-
-    def run(self, job: Job) -> RunResult:
-        """Raises CannotRun when the job cannot be set up here."""
-
-
 class CannotRun(MachineError):
     """This machine lacks what one level needs. The other levels go on."""
 
 
-@dataclass(frozen=True)
-class _Payload:
-    """What a job needs, laid out under one folder."""
-
-    files: dict[str, bytes]
-    env: dict[str, str]
-    arguments: list[str]
-    network: bool
-
-    @classmethod
-    def of(cls, job: Job, arch: str, folder: str, env: Mapping[str, str]) -> "_Payload":
-        try:
-            extras = frameworks()[job.framework].probe_extras(gpu=job.gpu, arch=arch)
-        except MachineError as error:
-            raise CannotRun(error.message, error.remedy) from error
-        files = {f"{folder}/{path.name}": path.read_bytes() for path in PROBES.iterdir() if path.is_file()}
-        files |= {f"{folder}/lib/{name}": content for name, content in extras.libraries.items()}
-        added = dict(extras.env)
-        if extras.libraries:
-            added["LD_LIBRARY_PATH"] = ":".join(filter(None, [env.get("LD_LIBRARY_PATH"), f"{folder}/lib"]))
-        if job.emulator:
-            files[f"{folder}/qemu"] = job.emulator.program.read_bytes()
-            added["PROBE_EMULATOR"] = json.dumps([f"{folder}/qemu", "-cpu", job.emulator.model])
-        if arch == "arm64" and (job.emulator or arch != HostRunner.arch):
-            # qemu, binfmt's too, looks for every file under this prefix first.
-            files[f"{folder}/root/proc/cpuinfo"] = arm64_cpuinfo()
-            added["QEMU_LD_PREFIX"] = f"{folder}/root"
-        script = f"{folder}/{job.framework}_probe.py"
-        return cls(files, added, ["-S", f"{folder}/launch.py", script, "gpu" if job.gpu else "cpu"], extras.network)
+def _request(job: Job, python: str, arch: str, folder: str, env: Mapping[str, str]) -> RunRequest:
+    """Lays out the job's files under `folder`, and gives its command. The request names no image yet."""
+    try:
+        extras = frameworks()[job.framework].probe_extras(gpu=job.gpu, arch=arch)
+    except MachineError as error:
+        raise CannotRun(error.message, error.remedy) from error
+    files = {f"{folder}/{path.name}": path.read_bytes() for path in PROBES.iterdir() if path.is_file()}
+    files |= {f"{folder}/lib/{name}": content for name, content in extras.libraries.items()}
+    added = dict(extras.env)
+    if extras.libraries:
+        added["LD_LIBRARY_PATH"] = ":".join(filter(None, [env.get("LD_LIBRARY_PATH"), f"{folder}/lib"]))
+    if job.emulator:
+        files[f"{folder}/qemu"] = job.emulator.program.read_bytes()
+        added["PROBE_EMULATOR"] = json.dumps([f"{folder}/qemu", "-cpu", job.emulator.model])
+    if arch == "arm64" and (job.emulator or arch != HostRunner.arch):
+        # qemu, binfmt's too, looks for every file under this prefix first.
+        files[f"{folder}/root/proc/cpuinfo"] = arm64_cpuinfo()
+        added["QEMU_LD_PREFIX"] = f"{folder}/root"
+    command = [python, "-S", f"{folder}/launch.py", f"{folder}/{job.framework}_probe.py", "gpu" if job.gpu else "cpu"]
+    return RunRequest("", command, job.timeout, env=added, files=files, host_network=extras.network)
 
 
 @dataclass(frozen=True)
@@ -93,17 +76,10 @@ class ContainerRunner:
 
     def run(self, job: Job) -> RunResult:
         method = attach_method(self.engine) if job.gpu else None
-        payload = _Payload.of(job, self.arch, _IN_CONTAINER, self.image.env)
-        request = RunRequest(
-            self.image.digest,
-            [self.python, *payload.arguments],
-            deadline=job.timeout,
-            entrypoint=None if self._has_our_entrypoint() else [],
-            env=payload.env,
-            files=payload.files,
-            host_network=payload.network,
-            gpu=method,
-        )
+        request = _request(job, self.python, self.arch, _IN_CONTAINER, self.image.env)
+        # Any other entrypoint may be a server or a training job, which a test must not start.
+        is_ours = labels.ID in self.image.labels and _OUR_ENTRYPOINT in self.image.words("Entrypoint")[-1:]
+        request = replace(request, image=self.image.digest, entrypoint=None if is_ours else [], gpu=method)
         try:
             return containers.run(self.engine, request)
         except MachineError:
@@ -113,41 +89,29 @@ class ContainerRunner:
                 raise CannotRun(error.message, "`doctor` checks the driver and the container toolkit.") from error
             return RunResult(status=127, stdout="", stderr=error.message, seconds=0)
 
-    def _has_our_entrypoint(self) -> bool:
-        """Any other one may be a server or a training job, which a test must not start."""
-        return labels.ID in self.image.labels and _OUR_ENTRYPOINT in self.image.words("Entrypoint")[-1:]
-
 
 class HostRunner:
     arch = arch_name(platform.machine())
 
     def run(self, job: Job) -> RunResult:
-        with (
-            tempfile.TemporaryDirectory(prefix="gpu-images-") as folder,
-            tempfile.TemporaryFile() as stdout,
-            tempfile.TemporaryFile() as stderr,
-        ):
-            payload = _Payload.of(job, self.arch, folder, os.environ)
-            for name, content in payload.files.items():
+        with tempfile.TemporaryDirectory(prefix="gpu-images-") as folder:
+            request = _request(job, sys.executable, self.arch, folder, os.environ)
+            for name, content in request.files.items():
                 Path(name).parent.mkdir(parents=True, exist_ok=True)
                 Path(name).write_bytes(content)
                 Path(name).chmod(0o700)
-            began, status = time.monotonic(), None
-            with subprocess.Popen(
-                [sys.executable, *payload.arguments],
-                env=os.environ | payload.env,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                start_new_session=True,
-            ) as process:
+            command, env = request.command or (), {**os.environ, **request.env}
+            with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+                began, status = time.monotonic(), None
+                process = Popen(command, env=env, stdin=DEVNULL, stdout=out, stderr=err, start_new_session=True)
                 try:
-                    with suppress(subprocess.TimeoutExpired):
+                    with suppress(TimeoutExpired):
                         status = process.wait(job.timeout)
                 finally:
                     with suppress(ProcessLookupError):
                         os.killpg(process.pid, signal.SIGKILL)
-            return RunResult(status, _tail(stdout), _tail(stderr), time.monotonic() - began)
+                    process.wait()
+                return RunResult(status, _tail(out), _tail(err), time.monotonic() - began)
 
 
 def _tail(file: IO[bytes]) -> str:

@@ -1,19 +1,24 @@
 """From how a probe ended to the result of its level."""
 
+import json
 import signal
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any
 
 from generator.core.findings import Finding
 from generator.cuda.libraries import DRIVER, family
 from generator.diagnose.explain import POSSIBLE, explain_text
 from generator.engine import RunResult
 from generator.verify.evidence import LevelResult
-from generator.verify.starvation import Usage
-from generator.verify.transcript import Transcript
 
+_MARKER = "@probe "
 _TAIL_CHARACTERS = 8000
 _SIGNALS = {128 + number: number.name for number in signal.Signals}
-
+#: A probe that waited for a CPU for more than this part of the run has not had its full share.
+_LONGEST_WAIT = 0.25
+#: A probe sleeps if it was asleep in most samples of this last part of the run.
+_ENDING = 0.25
 _REMEDIES = {
     "illegal-instruction": "Use a build of that library for older CPUs, or name a newer `cpu` in the entry.",
     "hang": "If the machine is only slow, raise --timeout.",
@@ -22,48 +27,110 @@ _REMEDIES = {
 }
 
 
+@dataclass(frozen=True)
+class Sample:
+    """One look at a probe and all that it started. smoke_tests/probes/launch.py takes them."""
+
+    #: Since the probe was launched.
+    seconds: float
+    #: Used so far.
+    cpu_seconds: float
+    #: Some thread was on a CPU, or in the run queue.
+    runnable: bool
+
+
+@dataclass
+class Transcript:
+    """The events that a probe printed. smoke_tests/probes/harness.py defines them."""
+
+    started: bool = False
+    finished: bool = False
+    #: The check that had begun, and not ended, when the output stopped.
+    check: str | None = None
+    passed: list[str] = field(default_factory=list)
+    #: The reason for each check that did not run; under None, for the whole level.
+    not_run: dict[str | None, str] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+    #: Code and message.
+    failure: tuple[str, str] | None = None
+    samples: list[Sample] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, stdout: str) -> "Transcript":
+        """Parses the output. The image wrote it, so a line that is no event is skipped."""
+        transcript = cls()
+        for line in stdout.split("\n"):
+            if line.startswith(_MARKER):
+                try:
+                    transcript._take(json.loads(line.removeprefix(_MARKER)))
+                except (ValueError, RecursionError):
+                    continue
+        return transcript
+
+    def _take(self, event: object) -> None:
+        match event:
+            case {"started": 1}:
+                self.started = True
+            case {"finished": True}:
+                self.finished = True
+            case {"check": str(name)}:
+                self.check = name
+            case {"passed": str(name)}:
+                self.passed.append(name)
+                self.check = None
+            case {"not_run": {"check": str() | None as check, "reason": str(reason)}}:
+                self.not_run[check] = reason
+                self.check = None
+            case {"facts": dict(facts)}:
+                self.facts |= facts
+            case {"failed": {"code": str(code), "message": str(message)}}:
+                self.failure = code, message
+            case {"sample": {"seconds": int() | float() as at, "cpu_seconds": int() | float() as used, **rest}}:
+                self.samples.append(Sample(at, used, rest.get("runnable") is True))
+
+
 def judge(run: RunResult) -> LevelResult:
-    """Passed takes all three: the probe finished, it reported no failure, and the process exited with status 0."""
+    """Gives a run's result. It passes if the probe finished, reported no failure, and exited with status 0."""
     told = Transcript.read(run.stdout)
     skipped = {check: reason for check, reason in told.not_run.items() if check}
     if isinstance(loaded := told.facts.get("libraries"), list):
         told.facts["libraries"] = [path for path in map(str, loaded) if family(path) or DRIVER.search(path)]
-    facts = told.facts | {"checks": told.passed, "not_run": skipped}
-    if reason := _starved(run, told):
-        finding = Finding(
-            "cannot-probe", "error", reason, "Test again when the machine is less busy, or raise --timeout."
-        )
-        return LevelResult("not-run", reason, (finding,), facts, run.seconds)
+    level = LevelResult("passed", facts=told.facts | {"checks": told.passed, "not_run": skipped}, seconds=run.seconds)
+    if run.status is None and not told.failure and (reason := _starved(told, run.seconds)):
+        remedy = "Test again when the machine is less busy, or raise --timeout."
+        finding = Finding("cannot-probe", "error", reason, remedy)
+        return replace(level, status="not-run", reason=reason, findings=(finding,))
     if fault := _fault(run, told):
         code, message = fault
-        finding = Finding(code, "error", message.rstrip(". \n") + ".", _REMEDIES.get(code, ""), {"output": _tail(run)})
-        return LevelResult("failed", findings=(finding,), facts=facts, seconds=run.seconds)
+        details = {"output": _tail(run)} | ({"reported": _sentence(told.failure[1])} if told.failure else {})
+        return level.with_findings([Finding(code, "error", _sentence(message), _REMEDIES.get(code, ""), details)])
     if None in told.not_run:
-        return LevelResult("not-run", told.not_run[None], facts=facts, seconds=run.seconds)
-    level = LevelResult("passed", facts=facts, seconds=run.seconds)
+        return replace(level, status="not-run", reason=told.not_run[None])
     if level.convolved:
         return level
     why = skipped.get("convolution") or next(iter(skipped.values()), "The probe has none")
-    return replace(level, reason=f"No convolution ran: {why.rstrip('.')}.")
+    return replace(level, reason=f"No convolution ran: {_sentence(why)}")
 
 
-def _starved(run: RunResult, told: Transcript) -> str | None:
-    """Why a missed deadline says nothing about the image, if that is so."""
-    if run.status is not None or told.failure:
-        return None
+def _starved(told: Transcript, seconds: float) -> str | None:
+    """Explains a missed deadline that was due to a lack of CPU time. None means that the probe hung."""
     if not told.samples:
-        unstarted = f"The probe had not started after {run.seconds:.0f} s, as happens when it is starved of CPU."
+        unstarted = f"The probe had not started after {seconds:.0f} s, as happens when it is starved of CPU."
         return None if told.started else unstarted
-    usage = Usage.of(told.samples, run.seconds)
-    if not usage.starved:
+    first, last = told.samples[0], told.samples[-1]
+    slept = sum(later.seconds - earlier.seconds for earlier, later in pairwise(told.samples) if not later.runnable)
+    slept += first.seconds  # More than 0 where the start of a long output was cut off.
+    ran = max(sample.cpu_seconds for sample in told.samples)
+    waited = seconds - slept - ran  # Includes the time after the last sample: the launcher had no CPU either.
+    ending = [sample.runnable for sample in told.samples if sample.seconds >= last.seconds * (1 - _ENDING)]
+    if waited <= seconds * _LONGEST_WAIT or ending.count(False) > ending.count(True):
         return None
-    return (
-        f"The probe was starved of CPU: in {run.seconds:.0f} s it ran for {usage.cpu_seconds:.1f} s, "
-        f"and waited {usage.waited_seconds:.1f} s for a CPU."
-    )
+    usage = f"in {seconds:.0f} s it ran for {ran:.1f} s, and waited {waited:.1f} s for a CPU"
+    return f"The probe was starved of CPU: {usage}."
 
 
 def _fault(run: RunResult, told: Transcript) -> tuple[str, str] | None:
+    """Gives the code and message of what went wrong, if anything did."""
     if told.check:
         where = f"in `{told.check}`"
     elif told.finished:
@@ -73,7 +140,7 @@ def _fault(run: RunResult, told: Transcript) -> tuple[str, str] | None:
 
     if told.failure:
         code, message = told.failure
-        cause = _cause(message) if code == "probe-failed" else None
+        cause = _cause(message, told) if code == "probe-failed" else None
         return cause.code if cause else code, f"The probe failed {where}: {message}"
     if run.status is None:
         return "hang", f"The probe hung {where}, and was killed after {run.seconds:.0f} s"
@@ -92,16 +159,22 @@ def _fault(run: RunResult, told: Transcript) -> tuple[str, str] | None:
         ending = f"hit a deliberate trap{library}"
     if told.finished:
         return "crash-on-exit", f"The probe {ending} {where}"
-    if cause := _cause(_tail(run)):
+    if cause := _cause(_tail(run), told):
         return cause.code, f"The probe {ending} {where}: {cause.details['line']}"
     last_line = "" if told.started else _tail(run).rpartition("\n")[2].strip()[:500]
     return "crash", f"The probe {ending} {where}" + (f": {last_line}" if last_line else "")
 
 
-def _cause(text: str) -> Finding | None:
-    """What `explain` makes of a failure that the probe could not name, where it is sure."""
-    errors = [finding for finding in explain_text(text) if finding.severity == "error"]
-    return errors[0] if errors and not errors[0].message.startswith(POSSIBLE) else None
+def _cause(text: str, told: Transcript) -> Finding | None:
+    """Asks `explain` for the cause of a failure that the probe could not name. A mere guess does not count."""
+    cause = next((finding for finding in explain_text(text) if finding.severity == "error"), None)
+    if cause and cause.code == "driver-too-old" and "driver" in told.passed:
+        return cause  # The same words can mean that there is no driver, but this one has answered.
+    return None if cause and cause.message.startswith(POSSIBLE) else cause
+
+
+def _sentence(text: str) -> str:
+    return text.rstrip(". \n") + "."
 
 
 def _tail(run: RunResult) -> str:

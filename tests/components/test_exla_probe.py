@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from generator.verify.hooks import extras_for
 
+from generator.components import frameworks
 from tests.components.paths import PROBES
 
 ELIXIR = """\
@@ -45,5 +45,5 @@ def test_only_right_values_from_the_gpu_pass(tmp_path, hex_status, client, scale
 @pytest.mark.parametrize(("setting", "network"), [("", False), ("0", False), ("1", True)])
 def test_the_probe_has_a_network_only_on_request(monkeypatch, setting, network):
     monkeypatch.setenv("GPU_IMAGES_TEST_HEX", setting)
-    extras = extras_for("exla", gpu=False, arch="amd64")
+    extras = frameworks()["exla"].probe_extras(gpu=False, arch="amd64")
     assert (extras.network, "GPU_IMAGES_TEST_HEX" in extras.env) == (network, network)

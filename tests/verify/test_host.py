@@ -21,8 +21,9 @@ def devices():
 
 @pytest.fixture
 def on_host(cli, fake_nvidia, tmp_path):
-    """Runs with no matrix, no qemu and an SDK that cannot be imported."""
-    (tmp_path / "docker.py").write_text("raise SystemExit('the SDK was imported')")
+    """Runs with no matrix, no qemu and neither the docker SDK nor jinja2."""
+    for module in ("docker", "jinja2"):
+        (tmp_path / f"{module}.py").write_text(f"raise SystemExit('{module} was imported')")
     base = {"LD_LIBRARY_PATH": str(fake_nvidia), "PYTHONPATH": f"{tmp_path}:{ROOT}", "PATH": "/nowhere"}
     base["GPU_IMAGES_HOME"] = str(tmp_path / "state")
     return lambda *arguments, **env: cli("test", "--host", *arguments, cwd=tmp_path, env=base | env)
@@ -59,6 +60,13 @@ def test_a_hidden_gpu_is_not_run_and_an_error_when_asked_for(on_host):
     assert outcome(on_host("cuda", "--json", FAKE_FAULT="no-device")) == (0, "not-run", ["no-convolution"])
     asked = on_host("cuda", "--json", "--gpu", FAKE_FAULT="no-device")
     assert outcome(asked) == (3, "not-run", ["gpu-not-exposed", "no-convolution"])
+    reason = json.loads(asked.stdout)["results"][0]["details"]["gpu"]["reason"]
+    assert ("the driver sees no GPU" in reason, "The probe failed" in reason) == (True, False)
+
+
+def test_the_audit_is_not_imported(on_host):
+    imported = on_host("cuda", PYTHONPROFILEIMPORTTIME="1").stderr
+    assert ("generator.verify.suite" in imported, "generator.audit.auditing" in imported) == (True, False)
 
 
 def test_cudnn_without_a_part_fails_even_with_no_gpu(on_host, fake_nvidia, tmp_path):

@@ -34,8 +34,8 @@ def run(cli, tmp_path):
 
 
 def kept(engine, reference):
-    image = images.inspect(engine, reference)
-    return evidence.load(evidence_key(image.diff_ids, image.config))
+    image = images.local(engine, reference)
+    return evidence.load(image.key)
 
 
 def test_the_small_image_passes_and_only_it_has_evidence(small_image, engine, derive):
@@ -83,23 +83,23 @@ def test_the_engine_and_the_config_blob_give_one_key(derive, base_image, engine)
     reference = derive(base_image, "EXPOSE 80", "VOLUME /v", "HEALTHCHECK CMD true", "ENTRYPOINT []", "CMD a b")
     with tarfile.open(fileobj=io.BytesIO(b"".join(images.save(engine, reference)))) as archive:
         blob = json.load(archive.extractfile(json.load(archive.extractfile("manifest.json"))[0]["Config"]))
-    image = images.inspect(engine, reference)
-    assert evidence_key(blob["rootfs"]["diff_ids"], blob["config"]) == evidence_key(image.diff_ids, image.config)
+    image = images.local(engine, reference)
+    assert evidence_key(blob["rootfs"]["diff_ids"], blob["config"]) == image.key
 
 
 def test_an_image_is_pulled_by_digest_and_its_evidence_is_kept(run, derive, base_image, engine, repository):
     local = derive(base_image, "ENV STAGED=1")
-    image = images.inspect(engine, local)
+    image = images.local(engine, local)
     engine.api.tag(local, repository, "staged")
     (digest,) = set(re.findall(r"digest: (sha256:\w+)", engine.api.push(repository, "staged")))
     for reference in (f"{repository}:staged", local):
         images.remove(engine, reference)
     try:
-        assert images.inspect(engine, f"{repository}@{digest}") is None
+        assert images.local(engine, f"{repository}@{digest}") is None
         assert run(f"{repository}@{digest}")[1]["levels"]["static"] == "passed"
     finally:
         images.remove(engine, f"{repository}@{digest}")
-    assert evidence.load(evidence_key(image.diff_ids, image.config)).image == f"{repository}@{digest}"
+    assert evidence.load(image.key).image == f"{repository}@{digest}"
 
 
 def test_an_image_that_is_not_built_does_not_pass(run, engine, tmp_path):

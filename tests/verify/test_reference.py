@@ -7,7 +7,7 @@ import math
 import numpy
 import pytest
 
-from generator.matrix.spec import FRAMEWORKS
+from generator.components import frameworks
 from generator.verify.runners import PROBES
 
 spec = importlib.util.spec_from_file_location("reference", PROBES / "reference.py")
@@ -38,7 +38,7 @@ def test_rounding_passes_and_faults_do_not(name, dtype):
         assert name in reference.mismatch(name, wrong, dtype)
 
 
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize("framework", frameworks())
 def test_every_framework_has_a_probe(framework):
     assert (PROBES / f"{framework}_probe.py").is_file()
 

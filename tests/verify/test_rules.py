@@ -30,6 +30,12 @@ def ended(status, *events, stderr=""):
         (127, "Fatal glibc error: CPU does not support x86-64-v2", "illegal-instruction"),
         (134, "libcudnn_cnn_infer.so.8: cannot open shared object file", "cudnn-missing"),
         (1, "exec /opt/python/bin/python: exec format error", "wrong-platform"),
+        (1, "cuDNN error: CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH", "gpu-arch-unsupported"),
+        (1, "the provided PTX was compiled with an unsupported toolchain.", "driver-too-old"),
+        (1, "MemoryError", "out-of-memory"),
+        (1, "RuntimeError: Numpy is not available", "numpy-abi"),
+        (1, "libm.so.6: version `GLIBC_2.38' not found (required by /a.so)", "glibc-too-old"),
+        (1, "libnccl.so.2: cannot open shared object file", "cuda-library-missing"),
         (139, "", "crash"),
         (0, "", "crash"),
         (None, "", "hang"),
@@ -37,6 +43,12 @@ def ended(status, *events, stderr=""):
 )
 def test_how_a_probe_ended(status, stderr, code):
     assert [each.code for each in ended(status, {"started": 1}, {"check": "import"}, stderr=stderr).findings] == [code]
+
+
+def test_an_insufficient_driver_is_too_old_only_if_it_has_answered():
+    failed = {"failed": {"code": "probe-failed", "message": "CUDA driver version is insufficient for CUDA runtime"}}
+    assert ended(1, {"passed": "driver"}, failed).findings[0].code == "driver-too-old"
+    assert ended(1, failed).findings[0].code == "probe-failed"
 
 
 def test_lines_that_are_no_events_are_passed_over():

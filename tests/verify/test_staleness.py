@@ -12,7 +12,6 @@ from generator.core.files import write_atomically
 from generator.engine import images
 from generator.lock.model import input_checksum, stack_checksum
 from generator.lock.project import Target
-from generator.oci.image import evidence_key
 from generator.verify import evidence
 from generator.verify.selection import select
 from tests.build.workspace import SMALL, Workspace, shipped
@@ -57,7 +56,7 @@ def selections(image):
 def test_an_unchanged_entry_is_not_stale(project, engine):
     for names in selections(project.image):
         (subject,) = select(engine, names, project.path / "images.yaml")
-        assert (subject.reference, subject.entry, subject.is_stale()) == (project.image.reference, project.image, False)
+        assert (subject.reference, subject.target, subject.problem()) == (project.image.reference, project.image, None)
 
 
 @pytest.mark.parametrize("edit", [*EDITS, "a copied file"])
@@ -70,8 +69,8 @@ def test_any_edit_makes_it_stale_and_leaves_its_evidence_alone(project, engine, 
         (report,) = generator.run_tests(names, matrix=project.path / "images.yaml")
         assert [(each.code, each.severity) for each in report.findings] == [("stale-image", "error")], names
         assert (report.image, set(report.levels.values())) == (project.image.reference, {"not-run"})
-    image = images.inspect(engine, project.image.reference)
-    assert evidence.load(evidence_key(image.diff_ids, image.config)) is None
+    image = images.local(engine, project.image.reference)
+    assert evidence.load(image.key) is None
 
 
 def test_the_command_exits_with_1(project):

@@ -12,7 +12,6 @@ import pytest
 import generator
 from generator.engine import RunResult, images
 from generator.hardware.cpus import promised_cpu
-from generator.oci.image import evidence_key
 from generator.verify import evidence, levels
 from generator.verify.levels import Prober
 from generator.verify.model import Options
@@ -118,6 +117,6 @@ def test_a_container_over_its_quota_leaves_no_failure_in_the_evidence(engine, sm
     assert (report.levels["cpu"], report.levels["old-cpu"]) == ("not-run", "not-run")
     errors = [finding for finding in report.findings if finding.severity == "error"]
     assert [(each.code, "starved of CPU" in each.message) for each in errors] == [("cannot-probe", True)] * 2
-    image = images.inspect(engine, reference)
-    kept = evidence.load(evidence_key(image.diff_ids, image.config))
+    image = images.local(engine, reference)
+    kept = evidence.load(image.key)
     assert (kept.blockers(), kept.measured["cpus"]) == ({"cpu": "not-run", "old-cpu": "not-run"}, {})
