@@ -10,8 +10,7 @@ from generator.core.errors import FactoryError
 from generator.engine import Engine
 from generator.verify.evidence import LEVELS
 from generator.verify.model import Options, Result
-from generator.verify.selection import select
-from generator.verify.suite import host_frameworks, run_tests
+from generator.verify.suite import host_frameworks, run_tests, select
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

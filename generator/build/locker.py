@@ -1,7 +1,7 @@
 """`lock`: gives each selected image a lock, and leaves every other lock as it is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache
 from urllib.parse import quote
 
@@ -11,67 +11,56 @@ from generator.core.errors import FactoryError, MachineError
 from generator.core.files import write_atomically
 from generator.core.findings import Finding, has_error
 from generator.lock.model import LOCK_FILE, Base, Lock, input_checksum, stack_checksum
-from generator.lock.preferences import Preferences
 from generator.lock.project import Project, Target, refuse_shared_ids
-from generator.lock.resolve import resolve
-from generator.lock.search import lock_entry
+from generator.lock.resolve import Preferences
+from generator.lock.search import find_locks
 from generator.matrix.spec import Spec
 from generator.solver.query import Query
 from generator.solver.verdict import check
 
 
-@dataclass
-class Locked:
-    #: The selected images that have a lock now.
-    images: list[Target] = field(default_factory=list)
-    #: The ids whose lock was written.
-    changed: list[str] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    #: One entry's failure does not stop the others.
-    errors: list[FactoryError] = field(default_factory=list)
-
-
-def lock_images(project: Project, selected: Sequence[Target], *, upgrade: bool = False, system: bool = False) -> Locked:
-    return _Locker(project, upgrade, system).run(selected)
+def lock_images(project: Project, selected: Sequence[Target], *, upgrade: bool = False, system: bool = False) -> "Run":
+    """Locks the selected images' entries. One entry's failure does not stop the others."""
+    chosen = {_entry(image.spec) for image in selected}
+    entries: dict[str, list[Spec]] = {}
+    for image in sorted(project.images, key=lambda image: not image.framework.pins_cuda):
+        if _entry(image.spec) in chosen:
+            entries.setdefault(_entry(image.spec), []).append(image.spec)
+    unselected = [image.lock for image in project.images if image.lock and _entry(image.spec) not in chosen]
+    run = Run(project, unselected, upgrade, system)
+    usable = {spec for specs in entries.values() if run.lock_entry(specs) for spec in specs}
+    run.images = [run.targets[image.spec] for image in selected if image.spec in usable]
+    return run
 
 
 def _entry(spec: Spec) -> str:
-    """Equal for the architectures of one entry."""
+    """Gives a key that is equal for the architectures of one entry."""
     return input_checksum(replace(spec, arch=""))
 
 
-class _Locker:
-    def __init__(self, project: Project, upgrade: bool, system: bool) -> None:
-        self.project, self.upgrade, self.system = project, upgrade, system
-        self.images = {image.spec: image for image in project.images}
-        self.orphans = folders.orphaned_locks(project)
-        self.fresh: list[Lock] = []
-        self.unselected: list[Lock] = []
+class Run:
+    """One run of `lock`, and what has come of it."""
+
+    def __init__(self, project: Project, unselected: list[Lock], upgrade: bool, system: bool) -> None:
+        self.project, self.unselected, self.upgrade, self.system = project, unselected, upgrade, system
+        self.targets = {image.spec: image for image in project.images}
         self.current_base = cache(bases.current)
-        self.result = Locked()
+        self.fresh: list[Lock] = []
+        #: The selected images that have a lock now, and the ids whose lock was written.
+        self.images: list[Target] = []
+        self.changed: list[str] = []
+        self.findings: list[Finding] = []
+        self.errors: list[FactoryError] = []
 
-    def run(self, selected: Sequence[Target]) -> Locked:
-        chosen = {_entry(image.spec) for image in selected}
-        entries: dict[str, list[Spec]] = {}
-        for spec in sorted(self.images, key=lambda spec: not spec.components[0].pins_cuda):
-            if _entry(spec) in chosen:
-                entries.setdefault(_entry(spec), []).append(spec)
-        self.unselected = [x.lock for x in self.images.values() if x.lock and _entry(x.spec) not in chosen]
-        usable = {spec for specs in entries.values() if self._lock_entry(specs) for spec in specs}
-        self.result.images = [self.images[image.spec] for image in selected if image.spec in usable]
-        return self.result
-
-    def _lock_entry(self, specs: list[Spec]) -> bool:
-        """An entry's architectures are locked together, even when only one is selected."""
-        findings = [
-            replace(finding, message=f"{self.images[spec].id}: {finding.message}")
-            for spec in specs
-            for finding in check(Query.of(spec))
-        ]
-        self.result.findings += findings
+    def lock_entry(self, specs: list[Spec]) -> bool:
+        """Locks an entry's architectures together, even when only one is selected."""
+        findings = []
+        for spec in specs:
+            findings += [replace(x, message=f"{self.targets[spec].id}: {x.message}") for x in check(Query.of(spec))]
+        self.findings += findings
         if has_error(findings):
             return False
-        existing = {spec: lock for spec in specs if (lock := self.images[spec].lock)}
+        existing = {spec: lock for spec in specs if (lock := self.targets[spec].lock)}
         kept = {} if self.upgrade else existing
         try:
             missing = [spec for spec in specs if spec not in kept]
@@ -80,50 +69,44 @@ class _Locker:
                 locks = {spec: replace(lock, base=self._base(spec)) for spec, lock in locks.items()}
             self._store({spec: lock for spec, lock in locks.items() if lock != existing.get(spec)})
         except FactoryError as error:
-            self.result.errors.append(error)
+            self.errors.append(error)
             return False
         return True
 
     def _resolve(self, specs: list[Spec], siblings: list[Lock]) -> dict[Spec, Lock]:
-        if self.upgrade:
-            preferences = Preferences(neighbours=self.fresh, outdated=self.unselected)
-        else:
-            others = [image.lock for image in self.images.values() if image.lock]
+        own, neighbours, outdated = [], self.fresh, self.unselected
+        if not self.upgrade:
+            stack = stack_checksum(specs[0])
+            alike = [pair for pair in folders.orphaned_locks(self.project).items() if pair[1].stack == stack]
             # The folder's name tells the entry's own earlier lock from that of a namesake with the same axes.
-            alike = [pair for pair in self.orphans.items() if pair[1].stack == stack_checksum(specs[0])]
             alike.sort(key=lambda pair: all(pair[0] != Target(spec, pair[1]).id for spec in specs))
-            earlier = [lock for _, lock in alike]
-            preferences = Preferences((*siblings, *earlier), others)
-        base = self._base(specs[0], *(*preferences.own, *preferences.neighbours))
+            own = [*siblings, *(lock for _, lock in alike)]
+            neighbours, outdated = [image.lock for image in self.targets.values() if image.lock], []
         matrix = quote(self.project.matrix.path.name, safe="")
+        preferences = Preferences(self._base(specs[0], *own, *neighbours), matrix, own, neighbours, outdated)
         with progress.step(f"Locking {Target(specs[0]).tag} for {' and '.join(spec.arch for spec in specs)}"):
-            locks = lock_entry(
-                specs,
-                preferences,
-                lambda spec, choice, preferred: resolve(spec, choice, preferred, base, matrix),
-                sibling=next(iter(siblings), None),
-            )
+            locks = find_locks(specs, preferences, siblings[0] if siblings else None)
         self.fresh += locks
         return dict(zip(specs, locks, strict=True))
 
     def _base(self, spec: Spec, *around: Lock) -> Base:
-        """A neighbour's, where one has the same image: a different day or digest would share no layer with it."""
+        """Takes a neighbour's base if it is the same image: another day or digest would share no layer with it."""
         image = spec.base or bases.DEFAULT_BASE
         shared = (lock.base for lock in around if image in (lock.base.image, lock.base.pinned))
         base = next(shared, None) or self.current_base(image)
-        earlier = self.images[spec].lock
+        earlier = self.targets[spec].lock
         if earlier and earlier.base.digest and not base.digest:
             raise MachineError(f"The registry of {image} does not answer, and its pinned digest would be lost.")
         return base
 
     def _store(self, locks: dict[Spec, Lock]) -> None:
-        images = self.images | {spec: Target(spec, lock) for spec, lock in locks.items()}
+        images = self.targets | {spec: Target(spec, lock) for spec, lock in locks.items()}
         refuse_shared_ids([image for image in images.values() if image.lock])
         for spec in locks:
             folders.refuse_foreign(self.project, images[spec])
         for spec, lock in locks.items():
             write_atomically(self.project.folder(images[spec]) / LOCK_FILE, lock.dumps())
-            if self.images[spec].lock and self.images[spec].id != images[spec].id:
-                folders.remove(self.project.folder(self.images[spec]))
-            self.result.changed.append(images[spec].id)
-        self.images = images
+            if self.targets[spec].lock and self.targets[spec].id != images[spec].id:
+                folders.remove(self.project.folder(self.targets[spec]))
+            self.changed.append(images[spec].id)
+        self.targets = images

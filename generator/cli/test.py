@@ -9,8 +9,7 @@ from generator.core.errors import InputError, MachineError
 from generator.core.files import write_atomically
 from generator.core.findings import by_severity
 from generator.verify.evidence import LevelResult
-from generator.verify.junit import junit_xml
-from generator.verify.model import Options, Result, all_findings
+from generator.verify.model import Options, Result, all_findings, junit_xml
 from generator.verify.suite import run_tests
 
 _OUTPUT_LINES = 12

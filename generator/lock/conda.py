@@ -2,87 +2,65 @@
 
 import asyncio
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import Any
 from urllib.parse import urlsplit
 
 from rattler import BuildString, Client, Gateway, GenericVirtualPackage, PackageName, RepoDataRecord, Version, solve
 from rattler.exceptions import FetchRepoDataError, GatewayError, SolverError
 from rattler.networking import AddHeadersMiddleware
 
+from generator.components.component import Choice
 from generator.core.errors import MachineError
 from generator.core.platform import ARCHES
 from generator.core.retrying import TransientError, is_transient, with_retries
 from generator.lock import mirrors
-from generator.lock.model import CondaPackage
-from generator.lock.unsatisfiable import Blame, Unsatisfiable
+from generator.lock.model import CondaPackage, Unsatisfiable
 from generator.lock.wheels import GLIBC
 
+Packages = tuple[CondaPackage, ...]
 
-def resolve_conda(
-    specs: Sequence[str],
-    arch: str,
-    *,
-    cuda: str | None = None,
-    constraints: Sequence[str] = (),
-    preferred: Iterable[CondaPackage] = (),
-) -> tuple[CondaPackage, ...]:
-    """`preferred` packages are taken if they all fit; otherwise everything is the newest that does."""
+
+def resolve_conda(specs: Sequence[str], choice: Choice, limits: Sequence[str], preferred: Packages) -> Packages:
+    """Resolves `specs`. `preferred` packages are taken if they all fit; otherwise the newest that do."""
     pins = [pin(package) for package in preferred]
     try:
-        records = _solve(specs, arch, cuda, [*constraints, *pins])
+        return with_retries(lambda: _solve(specs, choice, [*limits, *pins]))
     except Unsatisfiable:
         if not pins:
             raise
-        records = _solve(specs, arch, cuda, constraints)
-    packages = (
-        CondaPackage(r.name.normalized, str(r.version), f"{r.subdir}/{r.file_name}", _sha256(r), r.size or 0)
-        for r in records
-    )
-    return tuple(sorted(packages, key=lambda package: package.name))
+        return resolve_conda(specs, choice, limits, ())
 
 
 def pin(package: CondaPackage) -> str:
     return f"{package.name} =={package.version} {package.build}"
 
 
-def _sha256(record: RepoDataRecord) -> str:
-    if record.sha256 is None:
-        raise Unsatisfiable(f"The channel gives no SHA-256 for {record.file_name}, so it cannot be locked.", "nothing")
-    return record.sha256.hex()
-
-
-def _solve(specs: Sequence[str], arch: str, cuda: str | None, constraints: Sequence[str]) -> list[RepoDataRecord]:
-    system = {"__unix": "0", "__linux": "4.18", "__glibc": GLIBC} | ({"__cuda": cuda} if cuda else {})
+def _solve(specs: Sequence[str], choice: Choice, limits: Sequence[str]) -> Packages:
+    system = {"__unix": "0", "__linux": "4.18", "__glibc": GLIBC} | ({"__cuda": choice.cuda} if choice.has_cuda else {})
     virtual = [GenericVirtualPackage(PackageName(name), Version(v), BuildString("0")) for name, v in system.items()]
     channel = mirrors.without_login(mirrors.conda_channel() or "conda-forge")
-
-    async def run() -> list[RepoDataRecord]:
-        return await solve(
-            [channel],
-            specs,
-            gateway=Gateway(client=Client([AddHeadersMiddleware(_authorization)])),
-            platforms=[ARCHES[arch].conda_subdir, "noarch"],  # type: ignore[list-item]
-            virtual_packages=virtual,
-            constraints=constraints,
-        )
-
-    def attempt() -> list[RepoDataRecord]:
-        try:
-            return asyncio.run(run())
-        except SolverError as error:
-            text = f"conda-forge has no {', '.join(specs)} for {arch}:\n{str(error)[:1500]}"
-            raise Unsatisfiable(text, _blame(str(error))) from error
-        except (GatewayError, FetchRepoDataError, OSError) as error:
-            kind = TransientError if is_transient(str(error)) else MachineError
-            raise kind(f"conda-forge could not be read: {error}", "GPU_IMAGES_CONDA_MIRROR names a mirror.") from error
-
-    return with_retries(attempt)
+    gateway = Gateway(client=Client([AddHeadersMiddleware(_authorization)]))
+    platforms: list[Any] = [ARCHES[choice.arch].conda_subdir, "noarch"]
+    solving = solve([channel], specs, gateway, platforms, virtual_packages=virtual, constraints=limits)
+    try:
+        records = asyncio.run(solving)
+    except SolverError as error:
+        text = f"conda-forge has no {', '.join(specs)} for {choice.arch}:\n{str(error)[:1500]}"
+        if "No candidates were found for python " in str(error):
+            raise Unsatisfiable(text, "python") from error
+        raise Unsatisfiable(text, "version", "cuda" if "cud" in str(error) else "python") from error
+    except (GatewayError, FetchRepoDataError, OSError) as error:
+        kind = TransientError if is_transient(str(error)) else MachineError
+        raise kind(f"conda-forge could not be read: {error}", "GPU_IMAGES_CONDA_MIRROR names a mirror.") from error
+    return tuple(sorted(map(_package, records), key=lambda package: package.name))
 
 
-def _blame(explanation: str) -> Blame:
-    if "No candidates were found for python " in explanation:
-        return "interpreter"
-    return "cuda" if "cud" in explanation else "python"
+def _package(record: RepoDataRecord) -> CondaPackage:
+    if record.sha256 is None:
+        raise Unsatisfiable(f"The channel gives no SHA-256 for {record.file_name}, so it cannot be locked.")
+    file = f"{record.subdir}/{record.file_name}"
+    return CondaPackage(record.name.normalized, str(record.version), file, record.sha256.hex(), record.size or 0)
 
 
 def _authorization(host: str, _path: str) -> dict[str, str] | None:

@@ -9,6 +9,7 @@ import sys
 import tomllib
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
@@ -61,17 +62,23 @@ def addresses() -> dict[str, str]:
 
 
 def logins(indexes: tuple[Index, ...]) -> list[Login]:
-    """Credentials for these indexes and the mirrors, and for no other host."""
-    found = []
+    """Finds the logins for these indexes and the mirrors, and for no other host. A host's first one counts."""
+    found: dict[str, Login] = {}
     for index in indexes:
-        variable = index_variable(index.name)
+        host, variable = urlsplit(index.url).hostname or "", index_variable(index.name)
         if password := os.environ.get(f"{variable}_PASSWORD"):
-            user = os.environ.get(f"{variable}_USERNAME", "__token__")
-            found.append(Login(urlsplit(index.url).hostname or "", user, password))
-    for url in (*(index.url for index in indexes), *addresses().values()):
-        if login := _own_login(url):
-            found.append(login)
-    return list({login.host: login for login in reversed(found)}.values())
+            found.setdefault(host, Login(host, os.environ.get(f"{variable}_USERNAME", "__token__"), password))
+    stored = {}
+    with suppress(OSError, netrc.NetrcParseError):
+        stored = netrc.netrc(os.environ.get("NETRC") or str(Path.home() / ".netrc")).hosts
+    for url in map(urlsplit, (*(index.url for index in indexes), *addresses().values())):
+        host = url.hostname or ""
+        if url.username:
+            found.setdefault(host, Login(host, unquote(url.username), unquote(url.password or "")))
+        elif host in stored:
+            user, _, secret = stored[host]
+            found.setdefault(host, Login(host, user, secret))
+    return list(found.values())
 
 
 def netrc_text(indexes: tuple[Index, ...]) -> str:
@@ -104,17 +111,6 @@ def trusted_certificates() -> str:
     return certifi.contents().encode("ascii", "ignore").decode() + private_certificates()
 
 
-def _own_login(url: str) -> Login | None:
-    parts = urlsplit(url)
-    host = parts.hostname or ""
-    if parts.username:
-        return Login(host, unquote(parts.username), unquote(parts.password or ""))
-    with suppress(OSError, netrc.NetrcParseError):
-        if entry := netrc.netrc(os.environ.get("NETRC") or str(Path.home() / ".netrc")).hosts.get(host):
-            return Login(host, entry[0], entry[2])
-    return None
-
-
 def _uv_configured_index() -> str | None:
     for path in (config_home() / "uv/uv.toml", Path("/etc/uv/uv.toml")):
         with suppress(OSError, tomllib.TOMLDecodeError):
@@ -131,12 +127,8 @@ def _pip_setting(name: str) -> str | None:
     with suppress(configparser.Error, UnicodeError):
         chosen = os.environ.get("PIP_CONFIG_FILE", "")
         parser.read(["/etc/xdg/pip/pip.conf", "/etc/pip.conf", *user, chosen], encoding="utf-8-sig")
-    values = (parser.get(section, key, fallback=None) for section in ("install", "global") for key in _spellings(name))
-    return next(filter(None, values), None)
-
-
-def _spellings(name: str) -> tuple[str, str]:
-    return name, name.replace("-", "_")
+    keys = product(("install", "global"), (name, name.replace("-", "_")))
+    return next(filter(None, (parser.get(section, key, fallback=None) for section, key in keys)), None)
 
 
 def login_for(url: str, indexes: tuple[Index, ...]) -> tuple[str, str] | None:

@@ -118,3 +118,12 @@ def read_locks(root: Path) -> dict[str, Lock]:
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path} is damaged: {error}", remedy) from error
     return locks
+
+
+class Unsatisfiable(InputError):
+    """No set of packages exists for a combination."""
+
+    def __init__(self, message: str, *blamed: str, remedy: str = "") -> None:
+        super().__init__(message, remedy)
+        #: Fields of `Choice`. Another try fails too unless it changes one of them; with none, every try does.
+        self.blamed = blamed

@@ -10,14 +10,17 @@ from typing import Any
 from generator.components import framework_name
 from generator.components.component import Component
 from generator.core.errors import InputError
+from generator.core.findings import Finding
 from generator.core.platform import NO_CUDA
 from generator.core.text import suggestion
 from generator.core.versions import series
+from generator.hardware.machine import Machine
 from generator.lock.model import Lock, input_checksum, read_locks
 from generator.matrix.loader import load_matrix
 from generator.matrix.spec import Matrix, Spec
 from generator.solver.options import raised_cpu
 from generator.solver.query import Query
+from generator.solver.verdict import check
 
 #: Under `localhost/`, so that a missing local image is never pulled from a stranger's account.
 LOCAL_REPOSITORY = "localhost/gpu-images"
@@ -63,7 +66,9 @@ class Target:
 
     @property
     def cudnn(self) -> str | None:
-        return self.lock.cudnn and series(self.lock.cudnn) if self.lock else self.spec.cudnn
+        if self.lock:
+            return series(self.lock.cudnn) if self.lock.cudnn else None
+        return self.spec.cudnn
 
     @property
     def python(self) -> str | None:
@@ -122,19 +127,16 @@ class Project:
     def load(cls, path: Path) -> "Project":
         matrix = load_matrix(path)
         locks = read_locks(matrix.path.parent / "dockerfiles")
-        by_input: dict[str, list[tuple[str, Lock]]] = {}
-        for folder, lock in locks.items():
-            by_input.setdefault(lock.input, []).append((folder, lock))
-
-        def with_its_lock(spec: Spec) -> Target:
-            for folder, lock in by_input.get(input_checksum(spec), ()):
-                if Target(spec, lock).id == folder:
-                    return Target(spec, lock)
-            return Target(spec)
-
-        images = tuple(map(with_its_lock, matrix.specs))
+        by_input: dict[str, list[Lock]] = {}
+        for lock in locks.values():
+            by_input.setdefault(lock.input, []).append(lock)
+        images = []
+        for spec in matrix.specs:
+            candidates = (Target(spec, lock) for lock in by_input.get(input_checksum(spec), ()))
+            # A lock counts only in the folder that has its image's id.
+            images.append(next((each for each in candidates if locks.get(each.id) == each.lock), Target(spec)))
         refuse_shared_ids(images)
-        return cls(matrix, images, locks)
+        return cls(matrix, tuple(images), locks)
 
     @property
     def home(self) -> Path:
@@ -182,3 +184,23 @@ def refuse_shared_ids(images: Sequence[Target]) -> None:
                 f"The entries at {first.spec.origin} and {image.spec.origin} both have the id {image.id}.",
                 "Give one of them a `name`, or remove it.",
             )
+
+
+def check_images(images: Sequence[Target], machine: Machine) -> dict[Target, list[Finding]]:
+    """Checks each image against a machine, going by its lock where it has one.
+
+    The machine's GPUs pass over CPU-only images, and its CPU over those of another architecture, unless no other
+    image is left to ask about.
+    """
+    any_cuda = any(image.cuda != NO_CUDA for image in images)
+    any_native = any(image.spec.arch == machine.arch for image in images)
+    verdicts = {}
+    for image in images:
+        query = image.query.on(driver=machine.driver)
+        if machine.gpus and (image.cuda != NO_CUDA or not any_cuda):
+            own = query.machine.gpus
+            query = replace(query, compiled_for=own).on(gpus=tuple(dict.fromkeys(own + machine.gpus)))
+        if machine.cpu and (image.spec.arch == machine.arch or not any_native):
+            query = query.on(cpu=machine.cpu)
+        verdicts[image] = [finding.about(image=image.id) for finding in check(query)]
+    return verdicts

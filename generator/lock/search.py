@@ -1,30 +1,26 @@
 """Finds the newest combination that resolves for every architecture of an entry."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 from generator.components.component import Choice
 from generator.core import progress
 from generator.core.errors import InputError
 from generator.core.platform import NO_CUDA
 from generator.core.versions import matches, numbers, series
-from generator.lock.model import Lock
-from generator.lock.preferences import Preferences
-from generator.lock.unsatisfiable import Unsatisfiable
+from generator.lock.model import Lock, Unsatisfiable
+from generator.lock.resolve import Preferences, resolve
 from generator.matrix.spec import Spec
-from generator.solver.options import Option, options
+from generator.solver.options import options
 from generator.solver.query import Query
 from generator.solver.verdict import check
 
 _MOST_TRIES = 24
 
-Resolve = Callable[[Spec, Choice, Preferences], Lock]
 
-
-def lock_entry(
-    specs: Sequence[Spec], preferences: Preferences, resolve: Resolve, *, sibling: Lock | None
-) -> list[Lock]:
-    """One lock for each of `specs`, which differ only in their architecture.
+def find_locks(specs: Sequence[Spec], preferences: Preferences, sibling: Lock | None) -> list[Lock]:
+    """Makes one lock for each of `specs`, which differ only in their architecture.
 
     `sibling` is a lock of the same entry for another architecture, whose versions these must have."""
     choices = _choices(specs)
@@ -41,7 +37,7 @@ def lock_entry(
     for choice in choices:
         if len(failures) < _MOST_TRIES and not any(_fails_alike(choice, *failure) for failure in failures):
             try:
-                locks = _resolve_all(choice, specs, preferences, resolve, sibling)
+                locks = _resolve_all(choice, specs, preferences, sibling)
             except Unsatisfiable as error:
                 failures.append((choice, error))
                 continue
@@ -55,9 +51,7 @@ def lock_entry(
     )
 
 
-def _resolve_all(
-    choice: Choice, specs: Sequence[Spec], preferences: Preferences, resolve: Resolve, sibling: Lock | None
-) -> list[Lock]:
+def _resolve_all(choice: Choice, specs: Sequence[Spec], preferences: Preferences, sibling: Lock | None) -> list[Lock]:
     locks = {}
     # arm64 leads, because its packages are released later: what it has, amd64 has too.
     for spec in sorted(specs, key=lambda spec: spec.arch != "arm64"):
@@ -65,7 +59,7 @@ def _resolve_all(
         try:
             locks[spec] = resolve(spec, attempt, preferences)
         except Unsatisfiable as error:
-            if not sibling or error.blame != "interpreter":
+            if not sibling or error.blamed != ("python",):
                 raise
             # conda-forge lacks that patch release here, and a tag states only the series.
             locks[spec] = resolve(spec, replace(attempt, python=choice.python), preferences)
@@ -75,12 +69,11 @@ def _resolve_all(
 
 
 def _choices(specs: Sequence[Spec]) -> list[Choice]:
-    """What the tables allow for all of `specs`, newest first."""
-    first, *others = (
-        [choice for option in _served_options(spec) for choice in _choices_in(option, spec)] for spec in specs
-    )
-    keys = [{(choice.version, choice.cuda, choice.python) for choice in other} for other in others]
-    common = [choice for choice in first if all((choice.version, choice.cuda, choice.python) in key for key in keys)]
+    """Lists what the tables allow for all of `specs`, newest first."""
+    common = list(_choices_for(specs[0]))
+    for other in specs[1:]:
+        allowed = {(choice.version, choice.cuda, choice.python) for choice in _choices_for(other)}
+        common = [choice for choice in common if (choice.version, choice.cuda, choice.python) in allowed]
     if not common:
         spec = specs[0]
         vendor_only = any(not option.default_index for option in options(Query.of(spec)))
@@ -91,24 +84,16 @@ def _choices(specs: Sequence[Spec]) -> list[Choice]:
     return common
 
 
-def _served_options(spec: Spec) -> list[Option]:
+def _choices_for(spec: Spec) -> Iterator[Choice]:
+    """Yields what the tables allow for one architecture, and its indexes serve."""
     indexed = {name.lower() for index in spec.indexes for name in index.packages}
-
-    def is_served(option: Option) -> bool:
-        sample = Choice(option.version, option.cuda[0], option.cudnn, option.pythons[0], spec.arch)
-        return option.default_index or spec.components[0].distribution(sample) in indexed
-
-    return [option for option in options(Query.of(spec)) if option.cuda and option.pythons and is_served(option)]
-
-
-def _choices_in(option: Option, spec: Spec) -> list[Choice]:
-    version = _narrower(spec.version, option.version)
-    releases = [cuda for cuda in option.cuda if not spec.devel or numbers(cuda) >= (12,)]
-    return [
-        Choice(version, cuda, option.cudnn, _narrower(spec.python, python) or python, spec.arch)
-        for cuda in releases
-        for python in option.pythons
-    ]
+    for option in options(Query.of(spec)):
+        version = _narrower(spec.version, option.version)
+        for cuda, python in product(option.cuda, option.pythons):
+            choice = Choice(version, cuda, option.cudnn, _narrower(spec.python, python) or python, spec.arch)
+            is_served = option.default_index or spec.components[0].distribution(choice) in indexed
+            if is_served and (not spec.devel or choice.major >= 12):
+                yield choice
 
 
 def _narrower(asked: str | None, known: str | None) -> str | None:
@@ -128,14 +113,7 @@ def _like(lock: Lock, choice: Choice) -> Choice:
 
 def _fails_alike(choice: Choice, failed: Choice, error: Unsatisfiable) -> bool:
     """Whether `choice` keeps what was to blame for an earlier failure."""
-    same_version = choice.version == failed.version
-    return {
-        "nothing": True,
-        "interpreter": choice.python == failed.python,
-        "version": same_version,
-        "cuda": same_version and choice.cuda == failed.cuda,
-        "python": same_version and choice.python == failed.python,
-    }[error.blame]
+    return all(getattr(choice, axis) == getattr(failed, axis) for axis in error.blamed)
 
 
 def _describe(spec: Spec, choice: Choice) -> str:

@@ -23,17 +23,16 @@ from uv import find_uv_bin
 from generator.core.errors import MachineError
 from generator.core.platform import ARCHES
 from generator.core.retrying import TransientError, is_transient, with_retries
+from generator.core.tables import table
 from generator.core.versions import numbers
 from generator.lock import mirrors
-from generator.lock.model import Wheel
-from generator.lock.unsatisfiable import Unsatisfiable
+from generator.lock.model import Unsatisfiable, Wheel
 from generator.matrix.spec import Index, index_variable
 
 #: The oldest of the bases that are supported, Ubuntu 22.04.
 GLIBC = "2.35"
 _LEGACY_GLIBC = {5: "manylinux1", 12: "manylinux2010", 17: "manylinux2014"}
 _KEPT_UV_SETTINGS = ("UV_CACHE_DIR", "UV_HTTP_", "UV_OFFLINE", "UV_INSECURE_HOST")
-_FROM_RECIPE = "Only wheels can be locked. Build anything else on top: see the FROM recipe in docs/your-own-image.md."
 
 
 @dataclass(frozen=True)
@@ -46,10 +45,9 @@ class WheelResolver:
         self, requirements: Sequence[str], constraints: Iterable[str] = (), preferred: Mapping[str, str] | None = None
     ) -> dict[str, str]:
         """Every package that `requirements` need. A `preferred` version is taken wherever it fits."""
-        files = {
-            "constraints.txt": "\n".join(constraints),
-            "out.txt": "\n".join(f"{name}=={version}" for name, version in (preferred or {}).items()),
-        }
+        # uv prefers the pins that it finds in its output file.
+        earlier = "\n".join(f"{name}=={version}" for name, version in (preferred or {}).items())
+        files = {"constraints.txt": "\n".join(constraints), "out.txt": earlier}
 
         def pins(wanted: Sequence[str], *, strict: bool) -> dict[str, str]:
             arguments = ["--constraints", "constraints.txt", "--no-annotate"]
@@ -61,9 +59,9 @@ class WheelResolver:
         resolved = pins(requirements, strict=not self.indexes)
         tied: set[str] = set()
         while self.indexes:
-            tied |= resolved.keys() & self._index_of().keys()
+            tied |= resolved.keys() & self._index_of.keys()
             resolved = pins([*requirements, *sorted(tied)], strict=True)
-            if resolved.keys() & self._index_of().keys() <= tied:
+            if resolved.keys() & self._index_of.keys() <= tied:
                 break
         return resolved
 
@@ -81,8 +79,8 @@ class WheelResolver:
 
         best = max(package["wheels"], key=preference)
         if "sha256" not in best.get("hashes", {}):
-            raise Unsatisfiable(f"The index gives no SHA-256 for {package['name']}, so it cannot be locked.", "nothing")
-        index = self._index_of().get(package["name"])
+            raise Unsatisfiable(f"The index gives no SHA-256 for {package['name']}, so it cannot be locked.")
+        index = self._index_of.get(package["name"])
         return Wheel(package["name"], package["version"], best["hashes"]["sha256"], best.get("size", 0), index)
 
     @cached_property
@@ -96,6 +94,7 @@ class WheelResolver:
         tags = [*cpython_tags(python, abis, platforms), *compatible_tags(python, interpreter, platforms)]
         return {tag: rank for rank, tag in enumerate(reversed(tags))}
 
+    @cached_property
     def _index_of(self) -> dict[str, str]:
         return {canonicalize_name(name): index.name for index in self.indexes for name in index.packages}
 
@@ -104,7 +103,7 @@ class WheelResolver:
         lines = ['[project]\nname = "this-entry"\nversion = "0"', f"dependencies = {json.dumps(list(requirements))}"]
         direct = {canonicalize_name(Requirement(requirement).name) for requirement in requirements}
         lines.append("[tool.uv.sources]")
-        lines += [f'"{name}" = {{ index = "{index}" }}' for name, index in self._index_of().items() if name in direct]
+        lines += [f'"{name}" = {{ index = "{index}" }}' for name, index in self._index_of.items() if name in direct]
         for index in self.indexes:
             lines.append(f'[[tool.uv.index]]\nname = "{index.name}"\nurl = {json.dumps(index.url)}')
             lines.append(f"explicit = {json.dumps(strict)}")
@@ -118,31 +117,24 @@ class WheelResolver:
         command += ["--no-config", "--no-header", "--no-progress", "--color", "never", "--only-binary", ":all:"]
         command += ["--no-python-downloads", "--python-version", self.python, "--python-platform", platform]
         command += [] if strict else ["--index-strategy", "unsafe-best-match"]
-        inputs = {
-            "pyproject.toml": self._project(requirements, strict=strict),
-            "netrc": mirrors.netrc_text(self.indexes),
-            "ca.pem": mirrors.trusted_certificates(),
-        }
+        with tempfile.TemporaryDirectory() as folder:
+            access = {"netrc": mirrors.netrc_text(self.indexes), "ca.pem": mirrors.trusted_certificates()}
+            project = self._project(requirements, strict=strict)
+            for name, content in {"pyproject.toml": project, **access, **files}.items():
+                Path(folder, name).write_text(content)
+            with_retries(lambda: self._run(command, folder))
+            return Path(folder, output).read_text()
 
-        def attempt() -> str:
-            with tempfile.TemporaryDirectory() as folder:
-                for name, content in (inputs | dict(files)).items():
-                    Path(folder, name).write_text(content)
-                result = subprocess.run(command, cwd=folder, env=_environment(folder), capture_output=True, text=True)
-                if result.returncode:
-                    _refuse_denied(self.indexes)
-                    raise _failure(result.stderr)
-                return Path(folder, output).read_text()
-
-        return with_retries(attempt)
-
-
-def _environment(folder: str) -> dict[str, str]:
-    """The host's own constraints, overrides and extra indexes must not steer a lock."""
-    kept = {k: v for k, v in os.environ.items() if not k.startswith("UV_") or k.startswith(_KEPT_UV_SETTINGS)}
-    if index := mirrors.python_index():
-        kept["UV_DEFAULT_INDEX"] = mirrors.without_login(index)
-    return kept | {"NETRC": f"{folder}/netrc", "SSL_CERT_FILE": f"{folder}/ca.pem", "UV_NO_WRAP": "1"}
+    def _run(self, command: list[str], folder: str) -> None:
+        """Runs uv. The host's own constraints, overrides and extra indexes must not steer a lock."""
+        env = {k: v for k, v in os.environ.items() if not k.startswith("UV_") or k.startswith(_KEPT_UV_SETTINGS)}
+        env |= {"NETRC": f"{folder}/netrc", "SSL_CERT_FILE": f"{folder}/ca.pem", "UV_NO_WRAP": "1"}
+        if index := mirrors.python_index():
+            env["UV_DEFAULT_INDEX"] = mirrors.without_login(index)
+        result = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+        if result.returncode:
+            _refuse_denied(self.indexes)
+            raise _failure(result.stderr)
 
 
 def _failure(stderr: str) -> Exception:
@@ -152,13 +144,8 @@ def _failure(stderr: str) -> Exception:
     if "No solution found" not in text:
         kind = TransientError if is_transient(text) else MachineError
         return kind(f"The package index could not be read.\n{text}", "PIP_INDEX_URL names a mirror.")
-    if "not found in the package registry" in text:
-        return Unsatisfiable(text, "nothing", "Check the package's name, or name its index under `indexes`.")
-    if re.search(r"ABI tag|implementation tag|Python version|requires? Python|depends on Python", text):
-        return Unsatisfiable(text, "python")
-    if "no usable wheels" in text:
-        return Unsatisfiable(text, "python", _FROM_RECIPE)
-    return Unsatisfiable(text, "cuda" if "nvidia-" in text else "version")
+    row = next(row for row in table(__file__, "uv-failures")["failure"] if re.search(row["match"], text))
+    return Unsatisfiable(text, *row["blamed"], remedy=row.get("remedy", ""))
 
 
 def _refuse_denied(indexes: tuple[Index, ...]) -> None:

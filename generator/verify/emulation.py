@@ -10,6 +10,7 @@ from pathlib import Path
 from generator.audit.reading.elf import read_elf
 from generator.core.errors import MachineError
 from generator.core.platform import ARCHES
+from generator.core.tables import table
 from generator.core.versions import numbers
 from generator.hardware.cpus import Cpu
 
@@ -43,11 +44,8 @@ def lacks_features(cpu: Cpu) -> bool:
 
 
 def arm64_cpuinfo() -> bytes:
-    """A /proc/cpuinfo for emulated arm64 code. qemu 7.2 shows the host's, and ONNX Runtime crashes on an x86 one."""
-    core = (
-        "Features\t: fp asimd\nCPU implementer\t: 0x41\nCPU architecture: 8\n"
-        "CPU variant\t: 0x0\nCPU part\t: 0xd08\nCPU revision\t: 3\n"
-    )
+    """Makes a /proc/cpuinfo for emulated arm64. qemu 7.2 shows the host's, and ONNX Runtime crashes on an x86 one."""
+    core = table(__file__, "tables")["arm64_core"]
     return "".join(f"processor\t: {number}\n{core}\n" for number in range(os.cpu_count() or 1)).encode()
 
 

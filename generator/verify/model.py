@@ -1,13 +1,19 @@
-"""What a test run is asked, and what it answers."""
+"""What a test run is asked, and what it answers: as objects, JSON and JUnit XML."""
 
+import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from generator.core.errors import InputError
 from generator.core.findings import Finding, by_severity, has_error
+from generator.core.progress import printable
 from generator.hardware.cpus import parse_cpu
 from generator.verify.evidence import Evidence, LevelResult, convolution_findings, without_convolution
+
+_JUNIT_COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 @dataclass(frozen=True)
@@ -79,3 +85,30 @@ def all_findings(results: Sequence[Result]) -> list[Finding]:
 def not_run(reason: str, code: str | None = None, remedy: str = "") -> LevelResult:
     """Gives the result of a level that did not run. With a code, that is an error."""
     return LevelResult("not-run", reason, (Finding(code, "error", reason, remedy),) if code else ())
+
+
+def junit_xml(results: Sequence[Result]) -> str:
+    """Writes a suite per image, and a case per level."""
+    root = Element("testsuites", name="gpu-images")
+    for result in results:
+        suite = SubElement(root, "testsuite", name=result.image)
+        for name, level in result.levels.items():
+            _fill(SubElement(suite, "testcase", classname=result.image, name=name, time=f"{level.seconds:.2f}"), level)
+    for element in (root, *root):
+        element.attrib |= {count: str(len(element.findall(f".//{tag}"))) for count, tag in _JUNIT_COUNTS.items()}
+    indent(root)
+    text = tostring(root, encoding="unicode")
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + re.sub("[\ufffe\uffff]", "", printable(text)) + "\n"
+
+
+def _fill(case: Element, level: LevelResult) -> None:
+    if level.passed_without_convolution:
+        SubElement(SubElement(case, "properties"), "property", name="without_convolution", value=level.reason)
+    errors = [finding for finding in level.findings if finding.severity == "error"]
+    if errors:
+        tag = "failure" if level.status == "failed" else "error"
+        SubElement(case, tag, type=errors[0].code, message=errors[0].message).text = level.describe()
+    elif not level.ran:
+        SubElement(case, "skipped", message=f"{level.status}: {level.reason}")
+    if level.facts:
+        SubElement(case, "system-out").text = json.dumps(dict(level.facts), indent=2)

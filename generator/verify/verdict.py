@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from generator.core.findings import Finding
+from generator.core.tables import table
 from generator.cuda.libraries import DRIVER, family
 from generator.diagnose.explain import POSSIBLE, explain_text
 from generator.engine import RunResult
@@ -19,12 +20,7 @@ _SIGNALS = {128 + number: number.name for number in signal.Signals}
 _LONGEST_WAIT = 0.25
 #: A probe sleeps if it was asleep in most samples of this last part of the run.
 _ENDING = 0.25
-_REMEDIES = {
-    "illegal-instruction": "Use a build of that library for older CPUs, or name a newer `cpu` in the entry.",
-    "hang": "If the machine is only slow, raise --timeout.",
-    "cpu-fallback": "`audit` shows which CUDA libraries the framework cannot find.",
-    "gpu-not-exposed": "`doctor` checks the driver and the container toolkit.",
-}
+_REMEDIES = table(__file__, "tables")["remedies"]
 
 
 @dataclass(frozen=True)

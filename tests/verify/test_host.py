@@ -111,7 +111,7 @@ def test_a_hang_is_ended_with_all_that_it_started(on_host, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["pytroch"], "no framework"),
+        (["pytroch"], "Unknown framework"),
         (["cuda", "--cpu", "abacus"], "Unknown CPU"),
         (["cuda", "--cpu", "haswell" if os.uname().machine == "aarch64" else "cortex-a72"], "Select only"),
         (["cuda", "--timeout", "0"], "positive"),

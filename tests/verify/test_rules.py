@@ -11,8 +11,8 @@ from generator.core.findings import Finding
 from generator.engine import RunResult
 from generator.engine.attach import attach_method
 from generator.hardware.cpus import parse_cpu
-from generator.verify.claims import against_labels, against_tables
 from generator.verify.evidence import Evidence, LevelResult
+from generator.verify.image import against_labels, against_tables
 from generator.verify.promise import counted
 from generator.verify.verdict import judge
 

@@ -13,7 +13,7 @@ from generator.engine import images
 from generator.lock.model import input_checksum, stack_checksum
 from generator.lock.project import Target
 from generator.verify import evidence
-from generator.verify.selection import select
+from generator.verify.suite import select
 from tests.build.workspace import SMALL, Workspace, shipped
 
 EDITS = {
