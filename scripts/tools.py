@@ -12,7 +12,7 @@ PROGRAMS = ["actionlint", "cosign", "crane", "docker-buildx", "docker-compose"]
 
 
 async def main(folder: str) -> None:
-    channel = mirrors.conda_channel() or "conda-forge"
+    channel = mirrors.addresses().get("CONDA_MIRROR", "conda-forge")
     records = await solve([channel], PROGRAMS, virtual_packages=VirtualPackage.detect())
     await install(records, os.path.abspath(folder), show_progress=False)
 

@@ -67,7 +67,7 @@ def _make_rootfs(folder: Path, suite: str, arch: str) -> Path:
         suite,
         str(rootfs),
     ]
-    if mirror := mirrors.debian_mirror():
+    if mirror := mirrors.addresses().get("DEBIAN_MIRROR"):
         # The mirror's name stays out of the image. A build puts it back, for its own use.
         sources = f"deb http://mirror.invalid/debian {suite} main"
         command[1:1] = [f'--customize-hook=echo "{sources}" >"$1/etc/apt/sources.list"']

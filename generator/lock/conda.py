@@ -39,7 +39,7 @@ def pin(package: CondaPackage) -> str:
 def _solve(specs: Sequence[str], choice: Choice, limits: Sequence[str]) -> Packages:
     system = {"__unix": "0", "__linux": "4.18", "__glibc": GLIBC} | ({"__cuda": choice.cuda} if choice.has_cuda else {})
     virtual = [GenericVirtualPackage(PackageName(name), Version(v), BuildString("0")) for name, v in system.items()]
-    channel = mirrors.without_login(mirrors.conda_channel() or "conda-forge")
+    channel = mirrors.without_login(mirrors.addresses().get("CONDA_MIRROR", "conda-forge"))
     gateway = Gateway(client=Client([AddHeadersMiddleware(_authorization)]))
     platforms: list[Any] = [ARCHES[choice.arch].conda_subdir, "noarch"]
     solving = solve([channel], specs, gateway, platforms, virtual_packages=virtual, constraints=limits)
@@ -64,6 +64,6 @@ def _package(record: RepoDataRecord) -> CondaPackage:
 
 
 def _authorization(host: str, _path: str) -> dict[str, str] | None:
-    channel = mirrors.conda_channel() or ""
+    channel = mirrors.addresses().get("CONDA_MIRROR", "")
     login = mirrors.login_for(channel, ()) if host == urlsplit(channel).hostname else None
     return {"Authorization": "Basic " + base64.b64encode(":".join(login).encode()).decode()} if login else None

@@ -34,28 +34,20 @@ class Login:
 
 
 def python_index() -> str | None:
-    """The index that uv or pip is set to use here; None for their default. Extra indexes are left out on purpose:
-    a package from one would be locked with nothing to say where it came from."""
+    """Finds the index that uv or pip is set to use here; None for their default. Extra indexes are left out on
+    purpose: a package from one would be locked with nothing to say where it came from."""
     for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"):
         if os.environ.get(name):
             return os.environ[name]
     return _uv_configured_index() or _pip_setting("index-url")
 
 
-def conda_channel() -> str | None:
-    return os.environ.get("GPU_IMAGES_CONDA_MIRROR") or None
-
-
-def debian_mirror() -> str | None:
-    return os.environ.get("GPU_IMAGES_DEBIAN_MIRROR", "").rstrip("/") or None
-
-
 def addresses() -> dict[str, str]:
-    """The mirrors that this host is set to use, by the variable under which a build gets each."""
+    """Lists the mirrors that this host is set to use, by the variable under which a build gets each."""
     found = {
         "PIP_INDEX_URL": python_index(),
-        "CONDA_MIRROR": conda_channel(),
-        "DEBIAN_MIRROR": debian_mirror(),
+        "CONDA_MIRROR": os.environ.get("GPU_IMAGES_CONDA_MIRROR"),
+        "DEBIAN_MIRROR": os.environ.get("GPU_IMAGES_DEBIAN_MIRROR", "").rstrip("/"),
         "CAFFE_SOURCE": os.environ.get("GPU_IMAGES_CAFFE_SOURCE"),
     }
     return {name: url for name, url in found.items() if url}
@@ -94,7 +86,7 @@ def without_login(url: str) -> str:
 
 
 def private_certificates() -> str:
-    """What this host trusts beyond the public authorities, such as a proxy that re-signs TLS."""
+    """Collects what this host trusts beyond the public authorities, such as a proxy that re-signs TLS."""
     variables = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT")
     files = [*map(os.environ.get, variables), _pip_setting("cert"), ssl.get_default_verify_paths().cafile]
     public = {"".join(pem.split()) for pem in CERTIFICATE.findall(certifi.contents())}
@@ -132,7 +124,7 @@ def _pip_setting(name: str) -> str | None:
 
 
 def login_for(url: str, indexes: tuple[Index, ...]) -> tuple[str, str] | None:
-    """The user and password for a URL's host, where that is one of the indexes or mirrors."""
+    """Finds the user and password for a URL's host, where that is one of the indexes or mirrors."""
     return next(((x.user, x.password) for x in logins(indexes) if x.host == urlsplit(url).hostname), None)
 
 

@@ -79,7 +79,7 @@ class Lock:
     builder: tuple[CondaPackage, ...] = ()
 
     def dumps(self) -> str:
-        """JSON with one package to a line, so that a diff shows what moved."""
+        """Writes JSON with one package to a line, so that a diff shows what moved."""
         members = []
         for key, value in {"format": FORMAT, "schema": SCHEMA, **asdict(self)}.items():
             if value and isinstance(value, tuple) and isinstance(value[0], dict):
@@ -91,7 +91,7 @@ class Lock:
 
 
 def input_checksum(spec: Spec) -> str:
-    """A hash of what steers the resolver, and the name. Keys at their default are left out, so that a
+    """Hashes what steers the resolver, and the name. Keys at their default are left out, so that a
     release which adds a key does not make every lock stale."""
     steering = (each.name for each in fields(spec) if not each.metadata.get("after_lock"))
     inputs = {name: getattr(spec, name) for name in steering}
@@ -102,12 +102,12 @@ def input_checksum(spec: Spec) -> str:
 
 
 def stack_checksum(spec: Spec) -> str:
-    """A hash of only the axes, without the architecture."""
+    """Hashes only the axes, without the architecture."""
     return input_checksum(Spec(spec.framework, spec.version, spec.cuda, spec.cudnn, spec.python))
 
 
 def read_locks(root: Path) -> dict[str, Lock]:
-    """Every lock that this tool made under `root`, by the name of its folder."""
+    """Reads every lock that this tool made under `root`, by the name of its folder."""
     locks, remedy = {}, "Restore it from version control, or delete it and run `lock`."
     for path in sorted(root.glob(f"*/{LOCK_FILE}")):
         text = "" if path.parent.is_symlink() else path.read_text(encoding="utf-8-sig", errors="replace")

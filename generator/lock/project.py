@@ -127,12 +127,10 @@ class Project:
     def load(cls, path: Path) -> "Project":
         matrix = load_matrix(path)
         locks = read_locks(matrix.path.parent / "dockerfiles")
-        by_input: dict[str, list[Lock]] = {}
-        for lock in locks.values():
-            by_input.setdefault(lock.input, []).append(lock)
         images = []
         for spec in matrix.specs:
-            candidates = (Target(spec, lock) for lock in by_input.get(input_checksum(spec), ()))
+            checksum = input_checksum(spec)
+            candidates = (Target(spec, lock) for lock in locks.values() if lock.input == checksum)
             # A lock counts only in the folder that has its image's id.
             images.append(next((each for each in candidates if locks.get(each.id) == each.lock), Target(spec)))
         refuse_shared_ids(images)
@@ -151,7 +149,7 @@ class Project:
         return self.root / image.id
 
     def matching(self, pattern: str) -> list[Target]:
-        """The images that an id, a tag, a glob, a `name` or a framework's name stands for."""
+        """Finds the images that an id, a tag, a glob, a `name` or a framework's name stands for."""
         pattern = pattern.lower()
         framework = framework_name(pattern)
         return [
@@ -163,7 +161,7 @@ class Project:
         ]
 
     def select(self, patterns: Sequence[str] | None) -> list[Target]:
-        """What SELECT arguments name, in the matrix's order; none means all."""
+        """Finds what SELECT arguments name, in the matrix's order; none means all."""
         chosen: set[str] = set()
         for pattern in patterns or ():
             found = self.matching(pattern)
@@ -180,10 +178,8 @@ def refuse_shared_ids(images: Sequence[Target]) -> None:
     for image in images:
         first = seen.setdefault(image.id, image)
         if first is not image:
-            raise InputError(
-                f"The entries at {first.spec.origin} and {image.spec.origin} both have the id {image.id}.",
-                "Give one of them a `name`, or remove it.",
-            )
+            text = f"The entries at {first.spec.origin} and {image.spec.origin} both have the id {image.id}."
+            raise InputError(text, "Give one of them a `name`, or remove it.")
 
 
 def check_images(images: Sequence[Target], machine: Machine) -> dict[Target, list[Finding]]:

@@ -103,7 +103,7 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
         python=in_conda["python"],
         arch=spec.arch,
         base=preferences.base,
-        installers=next(shared, None) or _installers(spec.arch),
+        installers=next(shared, ()) or _installers(spec.arch),
         conda=conda,
         wheels=resolver.wheels(versions),
         user_wheels=tuple(sorted(versions.keys() - without_user.keys())),
@@ -183,6 +183,5 @@ def _refuse_conflicts(spec: Spec, choice: Choice, wheels: Mapping[str, str]) -> 
         if name and name in wheels and other.name != spec.framework:
             for finding in check(Query(other.name, wheels[name], choice.cuda, arch=spec.arch)):
                 if finding.severity == "error":
-                    raise Unsatisfiable(
-                        f"{name} in `packages`: {finding.message}", "version", "cuda", remedy=finding.remedy
-                    )
+                    text = f"{name} in `packages`: {finding.message}"
+                    raise Unsatisfiable(text, "version", "cuda", remedy=finding.remedy)

@@ -45,10 +45,8 @@ def find_locks(specs: Sequence[Spec], preferences: Preferences, sibling: Lock | 
                 progress.say(f"Passed over {_describe(specs[0], failures[0][0])}: {failures[0][1].message}")
             return locks
     choice, first = failures[0]
-    raise InputError(
-        f"{specs[0].origin}: {_describe(specs[0], choice)} cannot be locked. {first.message}",
-        first.remedy or _what_fits(specs[0]),
-    )
+    text = f"{specs[0].origin}: {_describe(specs[0], choice)} cannot be locked. {first.message}"
+    raise InputError(text, first.remedy or _what_fits(specs[0]))
 
 
 def _resolve_all(choice: Choice, specs: Sequence[Spec], preferences: Preferences, sibling: Lock | None) -> list[Lock]:
@@ -123,10 +121,9 @@ def _describe(spec: Spec, choice: Choice) -> str:
 
 def _what_fits(spec: Spec) -> str:
     query = Query(spec.framework, spec.version, NO_CUDA if spec.cuda == NO_CUDA else None, arch=spec.arch)
-    lines = [
-        f"  {spec.framework} {option.version or ''}: CUDA {', '.join(option.cuda)}"
-        + (f"; cuDNN {option.cudnn}" if option.cudnn else "")
-        + ("" if option.default_index else " (from the vendor's index)")
-        for option in options(query)[:8]
-    ]
+    lines = []
+    for option in options(query)[:8]:
+        cudnn = f"; cuDNN {option.cudnn}" if option.cudnn else ""
+        source = "" if option.default_index else " (from the vendor's index)"
+        lines.append(f"  {spec.framework} {option.version or ''}: CUDA {', '.join(option.cuda)}{cudnn}{source}")
     return "\n".join(["These fit:", *lines]) if lines else "`check` says which versions go together."

@@ -44,7 +44,7 @@ class WheelResolver:
     def versions(
         self, requirements: Sequence[str], constraints: Iterable[str] = (), preferred: Mapping[str, str] | None = None
     ) -> dict[str, str]:
-        """Every package that `requirements` need. A `preferred` version is taken wherever it fits."""
+        """Resolves every package that `requirements` need. A `preferred` version is taken wherever it fits."""
         # uv prefers the pins that it finds in its output file.
         earlier = "\n".join(f"{name}=={version}" for name, version in (preferred or {}).items())
         files = {"constraints.txt": "\n".join(constraints), "out.txt": earlier}
@@ -66,7 +66,7 @@ class WheelResolver:
         return resolved
 
     def wheels(self, versions: Mapping[str, str]) -> tuple[Wheel, ...]:
-        """The one file of each package that an installer would choose."""
+        """Finds the one file of each package that an installer would choose."""
         pins = [f"{name}=={version}" for name, version in versions.items()]
         text = self._compile(pins, {}, "pylock.toml", ["--no-deps", "--generate-hashes"], strict=True)
         return tuple(self._best_wheel(package) for package in tomllib.loads(text)["packages"])

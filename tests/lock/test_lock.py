@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from generator.cuda import libraries as cuda_wheels
+from generator.cuda import libraries
 from tests.build.wheel_index import PASSWORD, USER
 from tests.build.workspace import SMALL, shipped
 
@@ -83,7 +83,7 @@ def test_a_new_entry_shares_pytorchs_wheels_and_keeps_its_newest_version(workspa
     workspace.write(common | {"framework": "pytorch"}, common | {"framework": "cupy"})
     workspace.run("lock")
     pytorch, cupy = workspace.versions(0), workspace.versions(1)
-    shared = [name for name in cupy if cuda_wheels.part_of(name) and name in pytorch]
+    shared = [name for name in cupy if libraries.of_wheel(name) and name in pytorch]
     assert len(shared) >= 7
     assert all(cupy[name] == pytorch[name] for name in shared)
     assert int(cupy["cupy-cuda13x"].split(".")[0]) >= 14

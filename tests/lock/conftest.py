@@ -1,0 +1,1 @@
+from tests.build.conftest import index, small, workspace  # noqa: F401
