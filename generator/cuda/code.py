@@ -7,24 +7,21 @@ from typing import Literal
 Capability = tuple[int, int]
 Support = Literal["native", "ptx"]
 
-_TARGET = re.compile(r"(sm|compute)_(\d+)(\d)([af]?)")
+_TARGET = re.compile(r"(sm|compute)_(\d{2,})([af]?)")
 
 
 def serves(code: Iterable[str], capability: Capability) -> Support | None:
     """How targets such as `sm_86` and `compute_90a` reach a GPU, if they do."""
-    support: Support | None = None
-    for target in code:
-        if not (parts := _TARGET.fullmatch(target)):
-            continue
-        kind, built, suffix = parts[1], (int(parts[2]), int(parts[3])), parts[4]
+    kinds = set()
+    for target in filter(None, map(_TARGET.fullmatch, code)):
+        kind, built, suffix = target[1], capability_of(target[2]), target[3]
         if built > capability or (suffix == "a" and built != capability):
             continue
-        if built[0] != capability[0] and (kind == "sm" or suffix):
-            continue
-        if kind == "sm":
-            return "native"
-        support = "ptx"
-    return support
+        if built[0] == capability[0] or (kind == "compute" and not suffix):
+            kinds.add(kind)
+    if "sm" in kinds:
+        return "native"
+    return "ptx" if kinds else None
 
 
 def targets(text: str) -> tuple[str, ...]:

@@ -9,12 +9,6 @@ from generator.core.versions import numbers, older, overlap, series
 from generator.cuda.code import Capability, Support, capability_of
 from generator.cuda.releases import Toolkit, known_toolkits
 
-#: What libcudnn loads at its first convolution, by major. Import works without them.
-_PARTS = {
-    8: ("ops_infer", "ops_train", "cnn_infer", "cnn_train", "adv_infer", "adv_train"),
-    9: ("graph", "ops", "cnn", "adv", "heuristic", "engines_precompiled", "engines_runtime_compiled"),
-}
-
 
 @dataclass(frozen=True, eq=False)
 class Cudnn:
@@ -74,14 +68,13 @@ def decode_cudnn(number: int) -> str:
 
 def cudnn_parts(major: int | None) -> list[str]:
     """The files that libcudnn opens when it is first used."""
-    return [f"libcudnn_{part}.so.{major}" for part in _PARTS.get(major or 0, ())]
+    return [f"libcudnn_{part}.so.{major}" for part in table(__file__, "cudnn")["parts"].get(str(major), ())]
 
 
 def header_version(header: str) -> str | None:
     """The version that the text of cudnn_version.h or cudnn.h defines."""
-    found = [
-        re.search(rf"#\s*define\s+CUDNN_{part}\s+(\d{{1,9}})\b", header) for part in ("MAJOR", "MINOR", "PATCHLEVEL")
-    ]
+    names = ("MAJOR", "MINOR", "PATCHLEVEL")
+    found = [re.search(rf"#\s*define\s+CUDNN_{name}\s+(\d{{1,9}})\b", header) for name in names]
     return ".".join(part[1] for part in found if part) if all(found) else None
 
 

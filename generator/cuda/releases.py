@@ -18,8 +18,7 @@ class Toolkit:
     capabilities: frozenset[Capability] = frozenset()
 
     def has_code_for(self, capability: Capability) -> bool:
-        major, minor = capability
-        return any((major, known) in self.capabilities for known in range(minor + 1))
+        return any(known[0] == capability[0] and known <= capability for known in self.capabilities)
 
 
 @cache
@@ -42,6 +41,8 @@ def toolkits(cuda: str | None) -> tuple[Toolkit, ...]:
     known = known_toolkits()
     if cuda is None:
         return known
+    if not numbers(cuda):
+        return ()
     version = series(cuda if "." in cuda else f"{cuda}.0")
     if older(known[0].version, cuda):
         same_major = numbers(cuda)[0] == numbers(known[0].version)[0]
@@ -51,19 +52,14 @@ def toolkits(cuda: str | None) -> tuple[Toolkit, ...]:
     return tuple(toolkit for toolkit in known if overlap(toolkit.version, cuda))
 
 
-def _lowest(cuda: str) -> Toolkit:
-    found = toolkits(cuda) if numbers(cuda) else ()
-    return found[-1] if found else Toolkit(cuda)
-
-
 def minimum_driver(cuda: str) -> str | None:
     """The oldest driver that runs this release's machine code. None for `none`, and where the tables cannot say."""
-    return _lowest(cuda).minimum_driver
+    return next((toolkit.minimum_driver for toolkit in reversed(toolkits(cuda))), None)
 
 
 def paired_driver(cuda: str) -> str | None:
     """The driver that shipped with this release, and the oldest that compiles its PTX."""
-    return _lowest(cuda).paired_driver
+    return next((toolkit.paired_driver for toolkit in reversed(toolkits(cuda))), None)
 
 
 @cache

@@ -1,20 +1,18 @@
 """`copy`, `ca_certificates` and `env`: what the user puts into an image beside packages."""
 
+import glob
 import os
 import posixpath
 import re
-from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, PlainValidator, ValidationInfo
-
 from generator.core.errors import InputError
 from generator.core.text import nearest, quoted, suggestion
-from generator.matrix.mistakes import Mistake
+from generator.matrix.document import Context, Mistake, Node, located
+from generator.matrix.fields import UNIQUE, Many, read_whole, read_with
 from generator.matrix.spec import WORKSPACE, Copy
 from generator.matrix.text import read_text
-from generator.matrix.values import Many, Node, context, located, read_with, unique
 
 _SOURCE_KEYS = ("from", "source", "src")
 _TARGET_KEYS = ("to", "target", "dest")
@@ -24,7 +22,7 @@ _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,254}")
 
 
 def project_path(text: str, folder: Path) -> str:
-    """The normal form of a path that exists in the matrix file's folder, also once links are followed."""
+    """Normalises a path, which must exist in the matrix file's folder, also once links are followed."""
     if "\\" in text:
         raise InputError(f"The path {quoted(text)} holds a backslash. Write paths with forward slashes.")
     name = posixpath.normpath(text)
@@ -35,9 +33,7 @@ def project_path(text: str, folder: Path) -> str:
     if not real.is_relative_to(os.path.realpath(folder)):
         raise InputError(f"The path {quoted(text)} leads outside the folder through a link.", rule)
     if not os.path.exists(real):
-        parent, neighbours = posixpath.dirname(name), []
-        with suppress(OSError):
-            neighbours = [posixpath.join(parent, each) for each in os.listdir(folder / parent)[:1000]]
+        neighbours = glob.glob(posixpath.join(glob.escape(posixpath.dirname(name)), "*"), root_dir=folder)[:1000]
         hint = suggestion(name, filter(str.isprintable, neighbours))
         raise InputError(f"There is no {quoted(text)} in the matrix file's folder.", hint)
     if not (real.is_file() or real.is_dir()):
@@ -47,10 +43,8 @@ def project_path(text: str, folder: Path) -> str:
 
 def _plain_path(text: str) -> str:
     if special := _SPECIAL.search(text):
-        raise InputError(
-            f"The path {quoted(text)} holds {special[0]!r}, which a Dockerfile or shell would interpret.",
-            "Write the plain name with forward slashes, or copy the folder that holds it.",
-        )
+        remedy = "Write the plain name with forward slashes, or copy the folder that holds it."
+        raise InputError(f"The path {quoted(text)} holds {special[0]!r}, which a Dockerfile would interpret.", remedy)
     return text
 
 
@@ -61,19 +55,20 @@ def _own_file(text: str, folder: Path) -> str:
     return _plain_path(name)
 
 
-def _copy_ends(node: Node, info: ValidationInfo) -> list[tuple[Node, Node | None]]:
-    """The source and the target of each copy, whichever way it is written."""
-    ends: list[tuple[Node, Node | None]] = []
+def _copies(node: Node, context: Context) -> list[Copy]:
+    """Reads `SOURCE`, `SOURCE:TARGET`, `{SOURCE: TARGET}` and `{from: SOURCE, to: TARGET}`."""
+    copies, ends = [], list[tuple[Node, Node | None]]()
     for item in node.listed():
-        with context(info).mistakes.gathered():
+        with context.gathered():
             if item.pairs is None:
                 source, colon, target = item.word("`copy`").partition(":")
                 ends.append((Node(item.place, source), Node(item.place, target) if colon else None))
-            elif _names_its_ends(item.pairs, context(info).folder):
-                ends.append(_named_ends(item, item.pairs))
             else:
-                ends += item.pairs
-    return ends
+                ends += [_named_ends(item)] if _names_its_ends(item.pairs, context.folder) else item.pairs
+    for source_node, target_node in ends:
+        with context.gathered():
+            copies.append(_copy(source_node, target_node, context.folder))
+    return copies
 
 
 def _names_its_ends(pairs: list[tuple[Node, Node]], folder: Path) -> bool:
@@ -86,9 +81,9 @@ def _names_its_ends(pairs: list[tuple[Node, Node]], folder: Path) -> bool:
     return not all(os.path.exists(folder / keys[key]) for key in keys.keys() & (_SOURCE_KEYS + _TARGET_KEYS))
 
 
-def _named_ends(item: Node, pairs: list[tuple[Node, Node]]) -> tuple[Node, Node | None]:
+def _named_ends(item: Node) -> tuple[Node, Node | None]:
     sources, targets = list[Node](), list[Node]()
-    for key, value in pairs:
+    for key, value in item.pairs or ():
         name = str(key.text).strip().lower()
         if name not in _SOURCE_KEYS + _TARGET_KEYS:
             raise Mistake(key.place, f"Unknown key {key} in `copy`. {nearest(name, _SOURCE_KEYS + _TARGET_KEYS)}")
@@ -98,8 +93,7 @@ def _named_ends(item: Node, pairs: list[tuple[Node, Node]]) -> tuple[Node, Node 
     return sources[0], targets[0] if targets else None
 
 
-def _copy(ends: tuple[Node, Node | None], info: ValidationInfo) -> Copy:
-    folder, (source_node, target_node) = context(info).folder, ends
+def _copy(source_node: Node, target_node: Node | None, folder: Path) -> Copy:
     with located(source_node):
         source = _own_file(source_node.word("`copy`"), folder)
     if target_node is None or target_node.is_null:
@@ -128,11 +122,14 @@ def _certificate(text: str, folder: Path) -> str:
     return name
 
 
-def _env(node: Node, info: ValidationInfo) -> tuple[tuple[str, str], ...]:
+def _env(node: Node, context: Context) -> tuple[tuple[str, str], ...]:
     variables: dict[str, str] = {}
     for item in node.listed():
-        for key, value in [_assignment(item)] if item.pairs is None else item.pairs:
-            with context(info).mistakes.gathered():
+        # NAME=value is a pair too. With no `=`, its value is null.
+        before, equals, after = (item.text or "").partition("=")
+        assignment = Node(item.place, before), Node(item.place, after, unquoted=not equals)
+        for key, value in [assignment] if item.pairs is None else item.pairs:
+            with context.gathered():
                 name = key.word("a name in `env`")
                 if not _VARIABLE.fullmatch(name):
                     raise Mistake(key.place, f"{key} cannot name a variable: use letters, digits and underscores.")
@@ -147,17 +144,7 @@ def _env(node: Node, info: ValidationInfo) -> tuple[tuple[str, str], ...]:
     return tuple(variables.items())
 
 
-def _assignment(item: Node) -> tuple[Node, Node]:
-    """NAME=value as a pair. With no `=`, the value is null."""
-    name, equals, value = (item.text or "").partition("=")
-    return Node(item.place, name), Node(item.place, value, unquoted=not equals)
-
-
 _Spellings = str | dict[str, str | bool | None]
-Copies = Annotated[
-    tuple[Annotated[Copy, PlainValidator(_copy, json_schema_input_type=_Spellings)], ...],
-    BeforeValidator(_copy_ends),
-    AfterValidator(unique),
-]
+Copies = Annotated[tuple[Copy, ...], read_whole(_copies, tuple[_Spellings, ...]), UNIQUE]
 Certificates = Many[Annotated[str, read_with(_certificate, in_folder=True)]]
-Env = Annotated[tuple[tuple[str, str], ...], PlainValidator(_env, json_schema_input_type=tuple[_Spellings, ...])]
+Env = Annotated[tuple[tuple[str, str], ...], read_whole(_env, tuple[_Spellings, ...])]

@@ -1,18 +1,16 @@
 """images.yaml as typed models. The loader and the JSON Schema both follow from them."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 from pydantic.json_schema import GenerateJsonSchema
 
 from generator.core.errors import InputError
 from generator.core.text import quoted
-from generator.matrix import limits, words
+from generator.matrix import fields, limits
 from generator.matrix.contents import Certificates, Copies, Env
-from generator.matrix.indexes import Indexes
-from generator.matrix.requirements import Package, Requirements
-from generator.matrix.section import Section
-from generator.matrix.values import Axis, Many, Node, read_with
+from generator.matrix.fields import Axis, Many, Section, read_with
+from generator.matrix.packages import Indexes, Package, Requirements
 
 SCHEMA = 1
 
@@ -20,43 +18,32 @@ SCHEMA = 1
 class Axes(Section):
     """The keys whose lists multiply an entry, in that order: the last changes fastest."""
 
-    framework: Axis[words.Framework] = Field((), description="Axis, and the only required key.")
-    version: Axis[words.Version] = Field((), description="Axis. The framework's version: a prefix or exact.")
-    cuda: Axis[words.Cuda] = Field((), description="Axis. A prefix or exact, or `none` for a CPU image.")
-    cudnn: Axis[words.Cudnn] = Field((), description="Axis. A prefix or exact.")
-    python: Axis[words.Python] = Field((), description="Axis. A prefix or exact.")
-    arch: Axis[words.Arch] = Field((), description="Axis. amd64 (the default) or arm64.")
+    framework: Axis[fields.Framework] = Field((), description="Axis, and the only required key.")
+    version: Axis[fields.Version] = Field((), description="Axis. The framework's version: a prefix or exact.")
+    cuda: Axis[fields.Cuda] = Field((), description="Axis. A prefix or exact, or `none` for a CPU image.")
+    cudnn: Axis[fields.Cudnn] = Field((), description="Axis. A prefix or exact.")
+    python: Axis[fields.Python] = Field((), description="Axis. A prefix or exact.")
+    arch: Axis[fields.Arch] = Field((), description="Axis. amd64 (the default) or arm64.")
 
 
 class Entry(Axes):
     """One or more images. Each key but `requirements` is also a field of `Spec`."""
 
     what = "an entry"
-    meant: ClassVar[dict[str, str]] = {
-        **dict.fromkeys(("pip", "dependencies"), "packages"),
-        **dict.fromkeys(("platform", "platforms", "architecture"), "arch"),
-        **dict.fromkeys(("from", "image", "base_image"), "base"),
-        **dict.fromkeys(("certs", "certificates"), "ca_certificates"),
-        "environment": "env",
-        "files": "copy",
-        "index_url": "indexes",
-        "py": "python",
-        "tag": "name",
-    }
 
-    gpus: Many[words.GpuName] = Field((), description="GPUs that the image must run on: names, sm_86 or 8.6.")
-    cpu: words.CpuName = Field("", description="The oldest CPU that it must run on: a model, or x86-64-v2.")
+    gpus: Many[fields.GpuName] = Field((), description="GPUs that the image must run on: names, sm_86 or 8.6.")
+    cpu: fields.CpuName = Field("", description="The oldest CPU that it must run on: a model, or x86-64-v2.")
     packages: Many[Package] = Field((), description="More Python packages, locked with the rest.")
     requirements: Requirements = Field((), description="Requirements files, relative to this file.")
-    apt: Many[words.Apt] = Field((), description="System packages: NAME or NAME=VERSION.")
+    apt: Many[fields.Apt] = Field((), description="System packages: NAME or NAME=VERSION.")
     copies: Copies = Field((), alias="copy", description="`SOURCE: TARGET`, or a path, which goes under /workspace.")
     env: Env = Field((), description="Environment variables, with literal values.")
-    base: words.Base = Field("", description="Another Debian or Ubuntu base image.")
+    base: fields.Base = Field("", description="Another Debian or Ubuntu base image.")
     indexes: Indexes = Field((), description="Package indexes, and the packages that come only from each.")
     ca_certificates: Certificates = Field((), description="PEM files of certificates that the image is to trust.")
-    devel: words.Switch = Field(False, description="Adds nvcc and the headers, from CUDA 12.")
-    ssh: words.Switch = Field(False, description="Adds an SSH server that starts only on request.")
-    name: words.Name = Field("", description="Replaces the framework's name in tag and id.")
+    devel: fields.Switch = Field(False, description="Adds nvcc and the headers, from CUDA 12.")
+    ssh: fields.Switch = Field(False, description="Adds an SSH server that starts only on request.")
+    name: fields.Name = Field("", description="Replaces the framework's name in tag and id.")
 
 
 class Rule(Axes):
@@ -64,7 +51,7 @@ class Rule(Axes):
 
     what = "an `exclude` rule"
 
-    name: Axis[words.Name] = ()
+    name: Axis[fields.Name] = ()
 
 
 def _check_schema(text: str) -> int:
@@ -77,25 +64,22 @@ def _check_schema(text: str) -> int:
     raise InputError(f"{quoted(text)} is not a `schema`. Did you mean {SCHEMA}?")
 
 
-def _sections(node: Node) -> list[Node]:
-    return node.listed(limits.VALUES)
+_SECTIONS = BeforeValidator(lambda node: node.listed(limits.VALUES))
+_Schema = Annotated[int, read_with(_check_schema), WithJsonSchema({"enum": [SCHEMA, str(SCHEMA)]})]
 
 
 class File(Section, title="images.yaml"):
     """A matrix of GPU images."""
 
     what = "the file"
-    meant: ClassVar[dict[str, str]] = {"matrix": "images", "registry": "repository", "version": "schema"}
     #: A place for anchors, as in Compose and GitLab CI files.
     ignored = ("x-", ".")
 
-    images: Annotated[tuple[Entry, ...], BeforeValidator(_sections)] = Field((), description="The entries.")
-    version: Annotated[int, read_with(_check_schema), WithJsonSchema({"enum": [SCHEMA, str(SCHEMA)]})] = Field(
-        SCHEMA, alias="schema", description="The version of this format."
-    )
-    repository: words.RepositoryName = Field("", description="Where `publish` pushes: HOST/PATH, with no tag.")
+    images: Annotated[tuple[Entry, ...], _SECTIONS] = Field((), description="The entries.")
+    version: _Schema = Field(SCHEMA, alias="schema", description="The version of this format.")
+    repository: fields.RepositoryName = Field("", description="Where `publish` pushes: HOST/PATH, with no tag.")
     defaults: Entry | None = Field(None, description="Any entry key. An entry's own value wins.")
-    exclude: Annotated[tuple[Rule, ...], BeforeValidator(_sections)] = Field((), description="Images to leave out.")
+    exclude: Annotated[tuple[Rule, ...], _SECTIONS] = Field((), description="Images to leave out.")
 
 
 class _AsTyped(GenerateJsonSchema):
@@ -114,7 +98,7 @@ class _AsTyped(GenerateJsonSchema):
 
 
 def json_schema() -> dict[str, Any]:
-    """The JSON Schema with which editors check and complete the file."""
+    """Generates the JSON Schema with which editors check and complete the file."""
     schema = File.model_json_schema(schema_generator=_AsTyped)
     anchors = {"^(x-|\\.)": {"description": "Ignored: a place for anchors."}}
     draft = "http://json-schema.org/draft-07/schema#"

@@ -1,18 +1,22 @@
 """Text files as editors and shells save them, and the text that a value may hold."""
 
 import json
+import re
 import unicodedata
+from itertools import filterfalse
 from pathlib import Path
 
 from generator.core.errors import InputError
+from generator.core.tables import table
 from generator.matrix import limits
 
-#: Invisible, but part of ordinary Persian and Indic words, and of emoji.
-_JOINERS = "\u200c\u200d"
+SPELLING = table(__file__, "spelling")
+#: The joiners are invisible, but part of ordinary Persian and Indic words, and of emoji. A line break has its advice.
+_PASSED = "\u200c\u200d\n"
 
 
 def read_text(path: Path) -> str:
-    """The file with Unix line ends and no byte order mark.
+    """Reads a file as text, with Unix line ends and no byte order mark.
 
     A byte that is not UTF-8 becomes U+FFFD: harmless in a comment, refused by `fault_in` in a value.
     """
@@ -28,17 +32,16 @@ def read_text(path: Path) -> str:
 
 
 def fault_in(text: str) -> str | None:
-    """Why no key may have this value, in words that follow the value; None if it is plain text."""
+    """Says why no key may have this value, in words that follow the value; None if it is plain text."""
     if len(text) > limits.VALUE_CHARACTERS:
         return f"is longer than the limit of {limits.VALUE_CHARACTERS:,} characters."
-    if "${{" in text:
-        return "holds a workflow expression. Nothing is expanded here: write the value itself."
-    if "\ufffd" in text:
-        return "is not UTF-8. Save the file as UTF-8."
-    if "\n" in text:
-        return "holds a line break. A value is one line; write several values as a list."
-    if not text.isprintable():
-        for character in text:
-            if unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp") and character not in _JOINERS:
-                return f"holds the control or invisible character U+{ord(character):04X}. Remove it."
-    return None
+    for character in filterfalse(str.isprintable, text):
+        if unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp") and character not in _PASSED:
+            return f"holds the control or invisible character U+{ord(character):04X}. Remove it."
+    return advice("forbidden", text)
+
+
+def advice(kind: str, text: str) -> str | None:
+    """Looks `text` up in one of spelling.toml's tables of patterns."""
+    found = ((re.search(pattern, text), words) for pattern, words in SPELLING[kind].items())
+    return next((match.expand(words) for match, words in found if match), None)

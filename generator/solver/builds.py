@@ -59,8 +59,10 @@ def title(framework: str) -> str:
 
 
 @cache
-def builds(framework: str) -> tuple[Build, ...]:
-    """Newest release first; a release's builds are in the table's order, which is that of preference."""
+def builds(framework: str, release: str | None = None) -> tuple[Build, ...]:
+    """Lists the builds of one release or of all: the newest first, and each release's in the order of preference."""
+    if release:
+        return tuple(build for build in builds(framework) if overlap(build.version or "", release))
     data = frameworks()[framework].builds
     found = []
     for listed in data["builds"]:
@@ -69,10 +71,9 @@ def builds(framework: str) -> tuple[Build, ...]:
         row["arch"] = tuple(row["arch"].split())
         row["code"] = targets(row["code"]) if "code" in row else None
         for version in expand(row.pop("versions", "")) or (None,):
-            pythons = expand(_by_release(data.get("python", {}), version) or "") or None
-            found.append(
-                Build(framework, version, pythons=pythons, cpu=_by_release(data.get("cpu", {}), version), **row)
-            )
+            pythons = expand(_by_release(data.get("python", {}), version) or "")
+            cpu = _by_release(data.get("cpu", {}), version)
+            found.append(Build(framework, version, pythons=pythons or None, cpu=cpu, **row))
     return tuple(sorted(found, key=lambda build: (numbers(build.version or ""), not build.vendor), reverse=True))
 
 
@@ -82,24 +83,15 @@ def _by_release(values: dict[str, str], version: str | None) -> str | None:
 
 @cache
 def compiled_for(build: Build, toolkit: Toolkit, gpus: tuple[Gpu, ...]) -> Build:
-    """What compiling it for these GPUs gives: machine code where the toolkit can, and PTX for the newest."""
+    """Predicts a build compiled for these GPUs: machine code where the toolkit can, and PTX for the newest."""
     if not build.compiled or not gpus or not toolkit.capabilities:
         return replace(build, compiled=False) if build.compiled else build
-    wanted = (gpu.capability for gpu in gpus)
-    nearest = sorted(
-        {max((c for c in toolkit.capabilities if c <= capability), default=capability) for capability in wanted}
-    )
-    code = targets(" ".join(f"{major}{minor}" for major, minor in nearest) + "+PTX")
+    nearest = {max((c for c in toolkit.capabilities if c <= gpu.capability), default=gpu.capability) for gpu in gpus}
+    code = targets(" ".join(f"{major}{minor}" for major, minor in sorted(nearest)) + "+PTX")
     return replace(build, compiled=False, code=code, made_for=toolkit.version)
 
 
 @cache
 def open_build(framework: str, version: str | None) -> Build:
     """Stands in for a build that the tables do not have: nothing about it is assumed."""
-    uses_cudnn = frameworks()[framework].uses_cudnn
-    return Build(framework, version, cudnn="0" if uses_cudnn else None, cudnn_rule="any")
-
-
-def newest_known(framework: str) -> str | None:
-    """The newest release in the tables; None for `cuda`, which has no version."""
-    return builds(framework)[0].version
+    return Build(framework, version, cudnn="0" if frameworks()[framework].uses_cudnn else None, cudnn_rule="any")

@@ -11,8 +11,7 @@ from generator.cuda.code import capability_of
 from generator.cuda.cudnn import broken_cudnns, known_cudnns
 from generator.hardware.cpus import cpu_ladder, promised_cpu
 from generator.solver.builds import compiled_for
-from generator.solver.candidates import candidates
-from generator.solver.completions import Completion, best, completions
+from generator.solver.completions import Completion, best, candidates, completions
 from generator.solver.query import Query
 
 
@@ -33,24 +32,18 @@ class Option:
 
 
 def options(query: Query) -> list[Option]:
-    """Newest first, except that machine code for the query's GPUs comes before PTX."""
+    """Lists what `lock` may try: the newest first, except that machine code for the query's GPUs comes before PTX."""
     query = query.normalised()
     if has_error(candidates(query).findings):
         return []
     usable = [c for c in completions(query) if not c.rank.kinds_of_error and not c.rank.unbuildable]
     usable.sort(key=lambda c: c.rank)
-    return [
-        Option(
-            build.version,
-            tuple(c.toolkit.version if c.toolkit else NO_CUDA for c in group),
-            cudnn,
-            pys,
-            not build.vendor,
-        )
-        for (build, cudnn, pys, _), group in groupby(
-            usable, key=lambda c: (c.build, _specifier(c, query), c.pythons, c.rank)
-        )
-    ]
+    found = []
+    runs = groupby(usable, key=lambda c: (c.build, _specifier(c, query), c.pythons, c.rank))
+    for (build, cudnn, pythons, _), run in runs:
+        cuda = tuple(c.toolkit.version if c.toolkit else NO_CUDA for c in run)
+        found.append(Option(build.version, cuda, cudnn, pythons, default_index=not build.vendor))
+    return found
 
 
 def _specifier(completion: Completion, query: Query) -> str | None:
@@ -64,20 +57,19 @@ def _specifier(completion: Completion, query: Query) -> str | None:
         return f"=={max(build.cudnn, asked or '', key=numbers)}.*"
     if asked and len(numbers(asked)) > 2:
         return f"=={asked}.*"
-    lowest = build.cudnn if overlap(chosen[-1].version, build.cudnn) else chosen[-1].version
+    lowest = chosen[-1].version
+    if overlap(lowest, build.cudnn):
+        lowest = max(build.cudnn, lowest, key=numbers)
     major, minor = numbers(chosen[0].version)
     # The newest series in the tables stands for its successors, unless it was asked for by name.
     is_open = chosen[0] is known_cudnns()[0] and "." not in (asked or "")
+    below = f"{major + 1}" if is_open else f"{major}.{minor + 1}"
     broken = [row["cudnn"] for row in broken_cudnns() if any(overlap(c.version, row["cudnn"]) for c in chosen)]
-    bounds = [
-        f">={max(lowest, chosen[-1].version, key=numbers)}",
-        f"<{major + 1}" if is_open else f"<{major}.{minor + 1}",
-    ]
-    return ",".join([*bounds, *(f"!={version}.*" for version in broken)])
+    return ",".join([f">={lowest}", f"<{below}", *(f"!={version}.*" for version in broken)])
 
 
 def gpu_code(query: Query) -> tuple[str, ...] | None:
-    """The targets that the framework's own libraries hold, by the tables; None where they do not say."""
+    """Predicts the targets that the framework's own libraries hold; None where the tables do not say."""
     query = query.normalised()
     found = best(query)
     if found is None or has_error(candidates(query.on(driver=None)).findings):
@@ -87,7 +79,7 @@ def gpu_code(query: Query) -> tuple[str, ...] | None:
 
 @cache
 def raised_cpu(framework: str, version: str | None, arch: str) -> str | None:
-    """The oldest CPU for a release that its makers build for something newer than the default."""
+    """Names the oldest CPU for a release that its makers build for something newer than the default."""
     pairs = candidates(Query(framework, version, arch=arch)).pairs
     needed = {build.cpu for build, _ in pairs if build.cpu and arch == "amd64"}
     if needed <= promised_cpu(arch).features:

@@ -13,8 +13,6 @@ from generator.hardware.gpus import Gpu
 from generator.hardware.machine import Machine
 from generator.matrix.spec import Spec
 
-_EXAMPLES = {"version": "2.16.0", "cuda": "12.8, or none", "cudnn": "9.10", "python": "3.12"}
-
 
 @dataclass(frozen=True)
 class Query:
@@ -41,29 +39,25 @@ class Query:
         return replace(self, machine=replace(self.machine, **changes))
 
     def normalised(self) -> "Query":
-        """With plain names and numbers, from any spelling. What cannot be understood is an InputError."""
+        """Turns any spelling into plain names and numbers. What cannot be understood is an InputError."""
         framework = parse_framework(self.framework)
         if self.version is not None and not framework.versioned:
             raise InputError(f"The framework `{framework.name}` has no version of its own.", "Give `cuda` and `cudnn`.")
-        cuda = _variant(self.version) if self.cuda is None else self.cuda.strip().lower()
-        cudnn = _plain("cudnn", self.cudnn)
+        cuda = None if self.cuda is None else self.cuda.strip().lower()
+        # A version such as 2.7.1+cu118 names its CUDA release.
+        if cuda is None and (variant := re.search(r"\+(?:cu(\d+)(\d)|cpu)\s*$", self.version or "", re.IGNORECASE)):
+            cuda = f"{variant[1]}.{variant[2]}" if variant[1] else NO_CUDA
+        cudnn = _plain("cudnn", self.cudnn, "9.10")
         return replace(
             self,
             framework=framework.name,
-            version=_plain("version", self.version),
-            cuda=NO_CUDA if cuda in NO_CUDA_WORDS else _plain("cuda", cuda),
+            version=_plain("version", self.version, "2.16.0"),
+            cuda=NO_CUDA if cuda in NO_CUDA_WORDS else _plain("cuda", cuda, "12.8, or none"),
             cudnn=decode_cudnn(int(cudnn)) if cudnn and cudnn.isdigit() and len(cudnn) > 3 else cudnn,
-            python=_plain("python", self.python),
+            python=_plain("python", self.python, "3.12"),
             arch=parse_arch(self.arch),
         )
 
 
-def _plain(axis: str, text: str | None) -> str | None:
-    return None if text is None else parse_version(axis, text, _EXAMPLES[axis])
-
-
-def _variant(version: str | None) -> str | None:
-    """The CUDA release in a version such as 2.7.1+cu118."""
-    if version and (variant := re.search(r"\+(?:cu(\d+)(\d)|cpu)$", version.strip().lower())):
-        return f"{variant[1]}.{variant[2]}" if variant[1] else NO_CUDA
-    return None
+def _plain(axis: str, text: str | None, example: str) -> str | None:
+    return None if text is None else parse_version(axis, text, example)

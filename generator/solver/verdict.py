@@ -12,8 +12,7 @@ from generator.core.platform import ARCHES, NO_CUDA
 from generator.core.versions import numbers
 from generator.hardware.machine import Machine
 from generator.solver.builds import title
-from generator.solver.candidates import candidates
-from generator.solver.completions import Completion, best, completions
+from generator.solver.completions import Completion, best, candidates, completions
 from generator.solver.query import Query
 
 #: What to give up, the cheapest first.
@@ -21,56 +20,44 @@ _SOFTWARE = ("cudnn", "python", "cuda", "version")
 
 
 def check(query: Query) -> list[Finding]:
-    """No error if any way of filling in the query works. Most severe first."""
-    return list(_check(query.normalised()))
+    """Judges a query, the most severe finding first. There is no error if any way of filling it in works."""
+    query = query.normalised()
+    found, shared = best(query), candidates(query).findings
+    findings = by_severity([*(found.findings if found else ()), *shared])
+    errors = [replace(f, remedy=f"{f.remedy} {_advice(query)}".strip()) for f in findings if f.severity == "error"]
+    # Notes on a completion that failed would mislead.
+    notes = [f for f in findings if f.severity != "error" and (f in shared or not errors)]
+    return errors + notes
 
 
 def example(query: Query) -> str | None:
-    """The best way of filling in a query, in words; None if none can be built, or the tables cannot say."""
-    query = query.normalised()
-    found = best(query)
-    return str(found) if found and _works(query) and _known(query) and not found.rank.unbuildable else None
+    """Describes the best way of filling in a query; None if none can be built, or the tables cannot say."""
+    found = _working(query.normalised())
+    return str(found) if found and _known(query.normalised()) and not found.rank.unbuildable else None
 
 
-@cache
-def _check(query: Query) -> tuple[Finding, ...]:
-    found = best(query)
-    findings = by_severity([*(found.findings if found else ()), *candidates(query).findings])
-    if not has_error(findings):
-        return tuple(findings)
-    advice = _advice(query)
-    # Notes on a completion that failed would mislead.
-    return tuple(
-        replace(finding, remedy=f"{finding.remedy} {advice}".strip()) if finding.severity == "error" else finding
-        for finding in findings
-        if finding.severity == "error" or finding in candidates(query).findings
-    )
-
-
-def _works(query: Query) -> bool:
-    return (
-        not has_error(candidates(query).findings)
-        and (found := best(query)) is not None
-        and not found.rank.kinds_of_error
-    )
+def _working(query: Query) -> Completion | None:
+    found = None if has_error(candidates(query).findings) else best(query)
+    return found if found and not found.rank.kinds_of_error else None
 
 
 def _known(query: Query) -> bool:
     return all(finding.code != "unknown-version" for finding in candidates(query).findings)
 
 
+@cache
 def _advice(query: Query) -> str:
     for changed, condition in _concessions(query):
         if nearest := _nearest(changed, query):
             return f"{condition} nearest combination that works is {nearest}."
     machine = Machine(gpus=query.machine.gpus)
-    others = [name for name in frameworks() if _works(Query(name, arch=query.arch, machine=machine))]
+    others = [name for name in frameworks() if _working(Query(name, arch=query.arch, machine=machine))]
     instead = f" Frameworks that have one: {', '.join(others)}." if others else ""
     return f"No release of {title(query.framework)} in the tables works on this hardware.{instead}"
 
 
 def _concessions(query: Query) -> Iterator[tuple[Query, str]]:
-    """The query itself, then with more and more of its machine changed."""
+    """Yields the query itself, then with more and more of its machine changed."""
     machine = query.machine
     yield query, "The"
     if machine.driver:
@@ -95,43 +82,28 @@ def _nearest(query: Query, asked: Query) -> Completion | None:
         for axes in combinations(given, count):
             freed: dict[str, Any] = dict.fromkeys(axes)
             relaxed = replace(query, **freed)
-            if not _works(relaxed) or not _known(relaxed):
+            if not (first := _working(relaxed)) or not _known(relaxed):
                 continue
-            found = min(_best_of(relaxed), key=lambda completion: _distance(completion, asked))
-            found = _closest_libraries(found, asked)
+            found = _closest([each for each in completions(relaxed) if each.rank == first.rank], asked)
             if not found.rank.unbuildable and not found.rank.ptx:
                 return found
             fallback = min(fallback or found, found, key=lambda completion: completion.rank)
     return fallback
 
 
-@cache
-def _best_of(query: Query) -> tuple[Completion, ...]:
-    found = list(completions(query))
-    least = min(completion.rank for completion in found)
-    return tuple(completion for completion in found if completion.rank == least)
+def _closest(equals: list[Completion], asked: Query) -> Completion:
+    """Picks the completion whose versions are nearest to those asked for, with its nearest cuDNN and Python first."""
+
+    def distance(each: Completion) -> tuple[int, bool, int]:
+        cuda = each.toolkit.version if each.toolkit else None
+        return _gap(each.build.version, asked.version), each.build.vendor, _gap(cuda, asked.cuda or each.build.made_for)
+
+    found = min(equals, key=distance)
+    cudnns = sorted(found.cudnns, key=lambda cudnn: _gap(cudnn.version, asked.cudnn))
+    pythons = sorted(found.pythons, key=lambda python: _gap(python, asked.python))
+    return found._replace(cudnns=tuple(cudnns), pythons=tuple(pythons))
 
 
-@cache
 def _gap(version: str | None, asked: str | None) -> int:
-    if not version or not asked:
-        return 0
-    pairs = zip(numbers(version)[:3], numbers(asked), strict=False)
+    pairs = zip(numbers(version or "")[:3], numbers(asked or ""), strict=False)
     return abs(sum((ours - theirs) * 100 ** (2 - place) for place, (ours, theirs) in enumerate(pairs)))
-
-
-def _distance(completion: Completion, asked: Query) -> tuple[int, bool, int]:
-    cuda = completion.toolkit.version if completion.toolkit else None
-    return (
-        _gap(completion.build.version, asked.version),
-        completion.build.vendor,
-        _gap(cuda, asked.cuda or completion.build.made_for),
-    )
-
-
-def _closest_libraries(completion: Completion, asked: Query) -> Completion:
-    return replace(
-        completion,
-        cudnns=tuple(sorted(completion.cudnns, key=lambda cudnn: _gap(cudnn.version, asked.cudnn))),
-        pythons=tuple(sorted(completion.pythons, key=lambda python: _gap(python, asked.python))),
-    )

@@ -10,7 +10,7 @@ from generator.core.findings import has_error
 from generator.core.platform import ARCHES
 from generator.cuda.cudnn import known_cudnns
 from generator.hardware.machine import Machine
-from generator.solver.builds import newest_known
+from generator.solver.builds import builds
 from generator.solver.options import gpu_code, options
 from generator.solver.query import Query
 from generator.solver.verdict import check
@@ -23,7 +23,7 @@ def first(*arguments, gpus=(), **fields):
 @pytest.mark.parametrize("framework", list(frameworks()))
 def test_the_first_option_is_the_newest_release_with_cuda(framework):
     option = first(framework)
-    assert (option.version, option.default_index) == (newest_known(framework), True)
+    assert (option.version, option.default_index) == (builds(framework)[0].version, True)
     assert "none" not in option.cuda
     assert (option.cudnn is None) == (framework == "cupy")
 

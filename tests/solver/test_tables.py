@@ -9,7 +9,7 @@ from generator.components import frameworks
 from generator.core.platform import NO_CUDA
 from generator.cuda.releases import known_toolkits
 from generator.solver.builds import builds
-from generator.solver.software_rules import suited_cudnns
+from generator.solver.requirements import suited_cudnns
 
 PACKAGE = Path(__file__).parents[2] / "generator"
 NAMES = [

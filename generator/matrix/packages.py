@@ -1,0 +1,153 @@
+"""`packages`, `requirements` and `indexes`: Python requirements that can be locked to wheels, and their sources."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from generator.core.errors import InputError
+from generator.core.text import quoted
+from generator.matrix import limits
+from generator.matrix.contents import project_path
+from generator.matrix.document import Context, Mistake, Node, Place, located
+from generator.matrix.fields import IndexName, Many, Section, read_whole, read_with
+from generator.matrix.spec import Index, index_variable
+from generator.matrix.text import advice, read_text
+
+# PEP 508 lets a marker's string and the version after `===` hold almost anything.
+_PLAIN = re.compile(r"[\w.,<>=!~*+\[\]-]+(?:; (?:[\w <>=!~()]|\"[\w .,*+-]*\")+)?", re.ASCII)
+_COMMENT = re.compile(r"(?:^|\s)#.*")
+_HASH = re.compile(r" --hash[= ]\w+:[0-9a-fA-F]+")
+_INCLUDE = re.compile(r"(?:-r ?|--requirement[= ])(.+)")
+_URL = re.compile(r"(?ai)https?://(?:[a-z0-9][\w.-]*|\[[0-9a-f:]+\])(?::[0-9]{1,5})?(?:/[\w./~%+:@=,-]*)?")
+
+
+@lru_cache(maxsize=limits.ITEMS)
+def read_package(text: str) -> str:
+    """Normalises a requirement, which must be one that can be locked to a wheel."""
+    from packaging.requirements import InvalidRequirement, Requirement
+    from packaging.utils import canonicalize_name
+
+    if reason := advice("unlockable", text):
+        raise InputError(f"{quoted(text)} {reason}")
+    try:
+        requirement = Requirement(text)
+    except (InvalidRequirement, RecursionError):
+        raise InputError(f"{quoted(text)} is not a requirement. {advice('wrong_requirements', text)}") from None
+    requirement.name = canonicalize_name(requirement.name)
+    requirement.extras = {canonicalize_name(extra) for extra in requirement.extras}
+    if not _PLAIN.fullmatch(str(requirement)):
+        raise InputError(f"{quoted(text)} holds characters that no version or marker needs.")
+    return str(requirement)
+
+
+def _lines(path: Path) -> Iterator[Node]:
+    """Yields the lines as pip reads them: joined after a backslash, without comments. The lock has its own hashes."""
+    parts: list[str] = []
+    for number, line in enumerate([*read_text(path).split("\n"), ""], 1):
+        line = _COMMENT.sub("", line).rstrip()
+        parts.append(line.removesuffix("\\"))
+        if line.endswith("\\"):
+            continue
+        if content := _HASH.sub("", " ".join("".join(parts).split())):
+            yield Node(Place(str(path), number - len(parts) + 1), content)
+        parts = []
+
+
+def _requirements(node: Node, context: Context) -> tuple[str, ...]:
+    includes = [Node(item.place, "-r " + item.word("`requirements`")) for item in node.listed()]
+    return _read(includes, context, including=())
+
+
+def _read(lines: list[Node], context: Context, including: tuple[str, ...]) -> tuple[str, ...]:
+    """Reads the requirements on these lines, which are from the last file in `including`."""
+    if len(lines) > limits.ITEMS:
+        raise Mistake(lines[-1].place, f"The file has more requirements than the limit of {limits.ITEMS:,}.")
+    found: dict[str, None] = {}
+    for line in lines:
+        with context.gathered():
+            text = line.word("a requirement")
+            with located(line):
+                if not (include := _INCLUDE.fullmatch(text)):
+                    found[read_package(text)] = None
+                    continue
+                name = _included(include[1].strip("\"'"), context.folder, including)
+                unread = name not in context.requirements
+                inner = list(islice(_lines(context.folder / name), limits.ITEMS + 1)) if unread else []
+            if unread:
+                context.requirements[name] = _read(inner, context, (*including, name))
+            found |= dict.fromkeys(context.requirements[name])
+    if len(found) > limits.ITEMS:
+        raise Mistake(lines[0].place, f"These files have more requirements than the limit of {limits.ITEMS:,}.")
+    return tuple(found)
+
+
+def _included(text: str, folder: Path, including: tuple[str, ...]) -> str:
+    if "://" in text:
+        raise InputError(f"{quoted(text)} is a URL. Save the file beside the matrix file.")
+    name = project_path(posixpath.join(posixpath.dirname(including[-1]) if including else "", text), folder)
+    if name in including:
+        raise InputError(f"{quoted(name)} includes itself.")
+    if len(including) >= limits.NESTING:
+        raise InputError(f"Requirements files are nested deeper than the limit of {limits.NESTING} levels.")
+    return name
+
+
+def _package_name(text: str) -> str:
+    package = read_package(text)
+    if not re.fullmatch("[a-z0-9-]+", package):
+        raise InputError(f"An index lists names alone. Put {quoted(package)} in the entry's own `packages`.")
+    return package
+
+
+class IndexSection(Section, json_schema_extra={"required": ["url", "packages"]}):
+    what = "an index"
+
+    name: IndexName = ""
+    url: Annotated[str, read_with(str)] = Field("", description="With no login: that is in netrc or the environment.")
+    packages: Many[Annotated[str, read_with(_package_name)]] = Field((), description="They come only from here.")
+
+    def checked(self) -> Index:
+        place = self.typed.own.get("url", self.typed.place)
+        if key := next(filter(self.lacks, self.names()), None):
+            raise Mistake(self.typed.place, f"This index has no `{key}`. Each needs a name, a url and its packages.")
+        # No message repeats the URL: a malformed one may hold a password too.
+        if not self.url or _URL.fullmatch(self.url):
+            return Index(self.name or "", self.url, self.packages)
+        if "@" in self.url or "?" in self.url:
+            variable = index_variable(self.name or "NAME")
+            remedy = f"Put the login in ~/.netrc, or in {variable}_USERNAME and {variable}_PASSWORD."
+            raise Mistake(place, f"An index's `url` must not hold credentials or a query. {remedy}")
+        raise Mistake(place, "An index's `url` is https://HOST/PATH or http://HOST/PATH, with no space or variable.")
+
+
+def _indexes(node: Node, context: Context) -> tuple[Index, ...]:
+    indexes: dict[str, Index] = {}
+    homes: dict[str, str] = {}
+    for item in (each for listed in node.listed() for each in _with_names(listed)):
+        with context.gathered():
+            index = IndexSection.model_validate(item, context=context).checked()
+            if first := indexes.get(index_variable(index.name)):
+                raise Mistake(item.place, f"There is already an index named {first.name}. Rename one.")
+            indexes[index_variable(index.name)] = index
+            for package in index.packages:
+                if (home := homes.setdefault(package, index.name)) != index.name:
+                    raise Mistake(item.place, f"{package} cannot come from both {home} and {index.name}. Keep one.")
+    return tuple(indexes.values())
+
+
+def _with_names(item: Node) -> list[Node]:
+    """Rewrites `{NAME: {url: ...}}` as `{name: NAME, url: ...}`."""
+    if not item.pairs or any(value.pairs is None for _, value in item.pairs):
+        return [item]
+    return [Node(body.place, pairs=[(Node(key.place, "name"), key), *(body.pairs or ())]) for key, body in item.pairs]
+
+
+Indexes = Annotated[tuple[Index, ...], read_whole(_indexes, tuple[IndexSection | dict[str, IndexSection], ...])]
+Package = Annotated[str, read_with(read_package)]
+Requirements = Annotated[tuple[str, ...], read_whole(_requirements, tuple[str, ...])]
