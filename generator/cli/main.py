@@ -1,6 +1,7 @@
 """The command line's entry point, and the one place where errors are caught."""
 
 import errno
+import gc
 import importlib
 import io
 import os
@@ -137,7 +138,11 @@ def main() -> NoReturn:
     if "--verbose" in own:
         be_verbose()
     try:
+        # What the imports make lives until the end, so the garbage collector need not walk it, now or at exit.
+        gc.disable()
         app = make_app(_needed_commands(own or _words_to_complete()))
+        gc.freeze()
+        gc.enable()
         _run(app, [argument for argument in own if argument not in ("--debug", "--verbose")] + arguments[len(own) :])
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
