@@ -43,8 +43,10 @@ def project_path(text: str, folder: Path) -> str:
 
 def _plain_path(text: str) -> str:
     if special := _SPECIAL.search(text):
-        remedy = "Write the plain name with forward slashes, or copy the folder that holds it."
-        raise InputError(f"The path {quoted(text)} holds {special[0]!r}, which a Dockerfile would interpret.", remedy)
+        raise InputError(
+            f"The path {quoted(text)} holds {special[0]!r}, which a Dockerfile or shell would interpret.",
+            "Write the plain name with forward slashes, or copy the folder that holds it.",
+        )
     return text
 
 

@@ -189,11 +189,10 @@ def _one_of(names: list[str], others: list[str]) -> WithJsonSchema:
 
 #: In a list of versions, `null` leaves one choice to `lock`.
 _OR_NULL = WrapValidator(lambda node, validate: None if node.is_null else validate(node))
-_FRAMEWORK_ALIASES = [alias for each in frameworks().values() for alias in each.aliases]
+_ALIASES = [alias for each in frameworks().values() for alias in each.aliases]
 _ARCH_SPELLINGS = [f"(linux/)?{name}" for name in (*ARCHES, *ARCH_ALIASES)]
-_FRAMEWORK_NAMES = _one_of(list(frameworks()), _FRAMEWORK_ALIASES)
 
-Framework = Annotated[str, read_with(lambda text: parse_framework(text).name), _FRAMEWORK_NAMES]
+Framework = Annotated[str, read_with(lambda text: parse_framework(text).name), _one_of([*frameworks()], _ALIASES)]
 Arch = Annotated[str, read_with(parse_arch), _one_of(list(ARCHES), _ARCH_SPELLINGS)]
 Version = Annotated[str | None, read_with(_version, "version"), _OR_NULL]
 Cuda = Annotated[str | None, read_with(_version, "cuda"), _OR_NULL]

@@ -77,9 +77,9 @@ def _read(lines: list[Node], context: Context, including: tuple[str, ...]) -> tu
                     found[read_package(text)] = None
                     continue
                 name = _included(include[1].strip("\"'"), context.folder, including)
-                unread = name not in context.requirements
-                inner = list(islice(_lines(context.folder / name), limits.ITEMS + 1)) if unread else []
-            if unread:
+                lines_in_file = () if name in context.requirements else _lines(context.folder / name)
+                inner = list(islice(lines_in_file, limits.ITEMS + 1))
+            if name not in context.requirements:
                 context.requirements[name] = _read(inner, context, (*including, name))
             found |= dict.fromkeys(context.requirements[name])
     if len(found) > limits.ITEMS:
