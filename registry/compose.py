@@ -38,8 +38,13 @@ def server_image(engine: Engine) -> str:
             images.local_or_pulled(engine, UPSTREAM)
             return UPSTREAM
     arch = engine.facts.arch
-    arguments = {"BASE": bootstrapped_base(engine, "bookworm", arch)} | settings.host_arguments(())
-    with progress.step("Building the registry's image"), tempfile.TemporaryFile() as context:
+    arguments = {"BASE": bootstrapped_base(engine, "bookworm", arch)}
+    with (
+        progress.step("Building the registry's image"),
+        tempfile.TemporaryFile() as context,
+        settings.host_settings(engine) as host,
+    ):
+        arguments |= host.arguments
         with tarfile.open(fileobj=context, mode="w") as archive:
             for name in RECIPE:
                 archive.add(HERE / name, name)

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from generator.build import disk
+from generator.build import pipeline
 from generator.engine import Engine
 from generator.lock.project import Project, Target
 from generator.verify.evidence import LEVELS
@@ -24,7 +24,7 @@ def generator(*arguments: str) -> subprocess.CompletedProcess[str]:
 
 
 def make_room(engine: Engine, image: Target, tested: list[Target]) -> None:
-    while tested and shutil.disk_usage(engine.facts.root_dir).free < 2 * disk.needed_bytes([image], []):
+    while tested and shutil.disk_usage(engine.facts.root_dir).free < 2 * pipeline.needed_bytes([image], []):
         generator("clean", tested.pop(0).id)
 
 

@@ -2,8 +2,8 @@
 
 import hashlib
 import os
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from generator.build import bootstrap
 from generator.core import labels, progress
@@ -16,15 +16,10 @@ from generator.oci.image import Image
 from generator.oci.reference import Reference
 
 DEFAULT_BASE = "debian:12-slim"
-_SUITES = {
-    name: suite
-    for number, suite in (("12", "bookworm"), ("13", "trixie"))
-    for name in (f"debian:{number}", f"debian:{number}-slim", f"debian:{suite}", f"debian:{suite}-slim")
-}
+_SUITES: dict[str, str] = bootstrap.RECIPE["suites"]
 
 
-@dataclass(frozen=True)
-class LocalBase:
+class LocalBase(NamedTuple):
     reference: str
     #: The value of the base-origin label: `pulled`, `bootstrapped` or `local`.
     origin: str
@@ -32,7 +27,7 @@ class LocalBase:
 
 
 def current(image: str) -> Base:
-    """`image` as of today, with its digest if an engine and a registry answer."""
+    """Locks `image` as of today, with its digest if an engine and a registry answer."""
     image, _, digest = image.partition("@")
     if not digest and not _skips_registries(image):
         try:
@@ -43,28 +38,27 @@ def current(image: str) -> Base:
 
 
 def obtain(engine: Engine, base: Base, arch: str) -> LocalBase:
-    """The base for `arch`, in the engine's store."""
+    """Gets the base for `arch` into the engine's store."""
     reference = base.pinned
     local = images.inspect(engine, reference)
     if local and local.arch == arch:
         return _described(reference, local)
-    suite = _SUITES.get(base.image)
     if not _skips_registries(base.image):
         try:
             if local or arch != engine.facts.arch:
                 return _platform_base(engine, reference, arch)
             return _described(reference, _pull(engine, reference, arch))
         except MachineError as error:
-            if suite is None:
+            if base.image not in _SUITES:
                 raise
             progress.say(error.message)
-    assert suite
+    suite = _SUITES[base.image]
     progress.say(f"In place of {base.image}, the base is Debian {suite} as mmdebstrap makes it.")
     return LocalBase(bootstrap.bootstrapped_base(engine, suite, arch), "bootstrapped")
 
 
 def _platform_base(engine: Engine, reference: str, arch: str) -> LocalBase:
-    """One platform of the base, under the digest of its own manifest.
+    """Pulls one platform of the base, under the digest of its own manifest.
 
     The base's name cannot serve two: the classic store holds one image for each name, and the containerd store answers
     with the host's platform. The digests are remembered, so that later builds need no registry.
@@ -73,22 +67,17 @@ def _platform_base(engine: Engine, reference: str, arch: str) -> LocalBase:
     digest, _, own = record.read_text().partition(" ") if record.exists() else ("", "", "")
     image = images.inspect(engine, own) if own else None
     if image is None:
-        digest, own = _resolve(reference, arch)
+        remote = Reference.parse(reference).as_pulled()
+        with Client(remote.repository) as client:  # No engine tells the digest of one platform.
+            manifest = client.manifest(remote.target)
+        if manifest is None:
+            raise MachineError(f"The base {reference} is not in its registry.", "Check the name and `docker login`.")
+        if not manifest.digest_for(arch):
+            raise MachineError(f"The base {reference} has no image for {arch}.")
+        digest, own = manifest.digest, f"{remote.repository}@{manifest.digest_for(arch)}"
         image = _pull(engine, own, arch)
         write_atomically(record, f"{digest} {own}")
-    return replace(_described(own, image), digest=digest)
-
-
-def _resolve(reference: str, arch: str) -> tuple[str, str]:
-    """The digest of the whole base, and the reference of its manifest for `arch`. No engine tells the second."""
-    remote = Reference.parse(reference).as_pulled()
-    with Client(remote.repository) as client:
-        manifest = client.manifest(remote.target)
-    if manifest is None:
-        raise MachineError(f"The base {reference} is not in its registry.", "Check the name and `docker login`.")
-    if digest := manifest.digest_for(arch):
-        return manifest.digest, f"{remote.repository}@{digest}"
-    raise MachineError(f"The base {reference} has no image for {arch}.")
+    return _described(own, image)._replace(digest=digest)
 
 
 def _pull(engine: Engine, reference: str, arch: str) -> Image:

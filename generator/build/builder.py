@@ -14,15 +14,12 @@ from generator.core import labels, progress
 from generator.core.errors import FactoryError, MachineError
 from generator.core.files import spool, state_dir
 from generator.core.retrying import TransientError, is_transient, with_retries
-from generator.engine import Engine, images, platforms
+from generator.core.tables import table
+from generator.engine import Engine, containers, images
 from generator.engine.builds import BuildFailed, BuildRequest, build_classic, build_with_buildx
 from generator.lock.project import Target
 
-_STEP = re.compile(r"Step (\d+)/\d+ : .*|#\d+ \[.*\d+/\d+\] .*")
-#: The classic builder says when a step misses its cache; BuildKit only names each step.
-_RUN_BEGINS = re.compile(r" ---> Running in|#\d+ \[.*\d+/\d+\] RUN")
-#: Left to the full log: the builder's own remarks, and the frames of an installer's traceback.
-_NOISE = re.compile(r' ---> |Removing intermediate|(#\d+ [\d.]+ )?(Traceback \(most|  File "|\s+[~^]+$)')
+_LOG = table(__file__, "builder")
 _SHOWN_LINES = 20
 
 
@@ -50,7 +47,7 @@ class Job:
 def build(engine: Engine, job: Job, on_step: Callable[[int], None] = lambda _: None) -> None:
     """Builds one image. With the classic builder, `on_step` hears each step's place in the plan as it starts."""
     target, arch = job.plan.target, job.plan.target.spec.arch
-    platforms.require(engine, arch)
+    containers.require_arch(engine, arch)
     base = bases.obtain(engine, target.locked.base, arch)
     run = build_classic if job.builder is Builder.SDK else build_with_buildx
     with spool() as archive, host_settings(engine, target) as settings, progress.step(f"Building {target.id}"):
@@ -77,7 +74,7 @@ def build(engine: Engine, job: Job, on_step: Callable[[int], None] = lambda _: N
 
 
 def _build_labels(base: bases.LocalBase) -> dict[str, str]:
-    """No time or commit: labels are part of the evidence key, and a rebuild of the same layers should keep it."""
+    """Names the base and the repository. No time or commit: a rebuild must keep the evidence key, which has labels."""
     server, repository = os.environ.get("GITHUB_SERVER_URL"), os.environ.get("GITHUB_REPOSITORY")
     values = {
         labels.BASE_ORIGIN: base.origin,
@@ -103,13 +100,13 @@ def _follow(image: Target, chunks: Iterable[str], on_step: Callable[[int], None]
         try:
             for line in _lines(chunks):
                 log.write(line + "\n")
-                if started := _STEP.fullmatch(line):
+                if started := re.fullmatch(_LOG["step"], line):
                     step = _brief(line)
                     ending.clear()
                     on_step(int(started[1] or 1) - 1)
-                elif line.strip() and not _NOISE.match(line):
+                elif line.strip() and not re.match(_LOG["noise"], line):
                     ending.append(line[:300])
-                if " RUN " in step and _RUN_BEGINS.match(line):
+                if " RUN " in step and re.match(_LOG["run_begins"], line):
                     progress.say(f"  {image.id}: {step}")
         except BuildFailed as error:
             log.write(error.message + "\n")

@@ -1,12 +1,14 @@
-"""A matrix's images in the engine: which it can run, and whether each is built from its entry as that is now."""
+"""A matrix's images in the engine: which it can run, whether each matches its entry, and their removal."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
 
 from generator.core import labels, progress
 from generator.core.findings import Finding
-from generator.engine import Engine, images, platforms
-from generator.lock.project import Project, Target
+from generator.engine import Engine, containers, images
+from generator.lock.project import LOCAL_REPOSITORY, Project, Target
 from generator.oci.image import Image
 
 
@@ -26,7 +28,7 @@ class Built:
         return cls(target.reference, images.local(engine, target.reference), target, project)
 
     def problem(self) -> Finding | None:
-        """Why it must be built before it is tested or published."""
+        """Says why it must be built before it is tested or published."""
         from generator.build import context, plan  # `test --host` does without the renderer.
 
         image, target = self.image, self.target
@@ -50,11 +52,32 @@ class Built:
 
 
 def runnable(engine: Engine, targets: Sequence[Target]) -> list[Target]:
-    """Those whose code the engine can run. With none among them, that is a MachineError."""
-    left_out = sorted(arch for arch in {target.spec.arch for target in targets} if not platforms.can_run(engine, arch))
+    """Keeps those whose code the engine can run. With none among them, that is a MachineError."""
+    left_out = sorted(arch for arch in {target.spec.arch for target in targets} if not containers.can_run(engine, arch))
     kept = [target for target in targets if target.spec.arch not in left_out]
     for arch in left_out:
         if not kept:
-            platforms.require(engine, arch)
+            containers.require_arch(engine, arch)
         progress.say(f"Leaving out the {arch} images, which this engine cannot run.")
     return kept
+
+
+@dataclass
+class Cleaned:
+    removed: list[str] = field(default_factory=list)
+    #: A container or another image still uses them.
+    in_use: list[str] = field(default_factory=list)
+
+
+def clean(engine: Engine, only: Sequence[Target] | None, *, dry_run: bool = False) -> Cleaned:
+    """Removes our images. With `only`, just those and their earlier builds go, and no stage or base."""
+    names: Iterable[str]
+    if only is None:
+        names = images.made_images(engine, f"{LOCAL_REPOSITORY}(-base)?:.*")
+    else:
+        names = chain(*(images.made_images(engine, re.escape(x.reference), f"{labels.ID}={x.id}") for x in only))
+    result = Cleaned([] if dry_run else containers.remove_abandoned(engine))
+    for name in names:
+        gone = dry_run or images.remove_unless_used(engine, name)
+        (result.removed if gone else result.in_use).append(name)
+    return result

@@ -1,7 +1,7 @@
 """The folders under dockerfiles/. Each lists what was rendered into it, and nothing else is ever removed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
@@ -25,24 +25,23 @@ def exclusive(matrix: Path) -> FileLock:
 
 
 def differences(folder: Path, files: Files) -> list[str]:
-    """The files that `write` would change or remove."""
+    """Lists the files that `write` would change or remove."""
     changed = [name for name, content in files.items() if not _holds(folder / name, content)]
     if not _holds(folder / LISTING, _listing(files)):
         changed += [name for name in _listed(folder) if name not in files] or [LISTING]
     return changed
 
 
-def write(folder: Path, files: Files) -> list[str]:
-    changed = differences(folder, files)
-    if changed:
-        earlier = _listed(folder)
-        # The listing names a file before it exists and after it is gone, so that a kill leaves none unlisted.
-        write_atomically(_inside(folder, LISTING), _listing(dict.fromkeys([*earlier, *files])))
-        _remove_files(folder, [name for name in earlier if name not in files])
-        for name in files.keys() & changed:
-            write_atomically(_inside(folder, name), files[name], 0o755 if is_executable(files[name]) else 0o644)
-        write_atomically(folder / LISTING, _listing(files))
-    return changed
+def write(folder: Path, files: Files) -> None:
+    """Brings the folder in line with `files`, and touches only those that differ."""
+    earlier = _listed(folder)
+    # The listing names a file before it exists and after it is gone, so that a kill leaves none unlisted.
+    write_atomically(_inside(folder, LISTING), _listing({*earlier, *files}))
+    _remove_files(folder, [name for name in earlier if name not in files])
+    for name, content in files.items():
+        if not _holds(folder / name, content):
+            write_atomically(_inside(folder, name), content, 0o755 if is_executable(content) else 0o644)
+    write_atomically(folder / LISTING, _listing(files))
 
 
 def remove(folder: Path, *, lock: bool = True) -> None:
@@ -52,13 +51,13 @@ def remove(folder: Path, *, lock: bool = True) -> None:
 
 
 def orphaned_locks(project: Project) -> dict[str, Lock]:
-    """The locks that no entry uses, by folder. Those of another matrix file beside this one are not ours."""
+    """Finds the locks that no entry uses, by folder. Those of another matrix file beside this one are not ours."""
     used = {image.id for image in project.images if image.lock}
     return {name: lock for name, lock in project.locks.items() if name not in used and _is_ours(project, lock)}
 
 
 def orphans(project: Project) -> Iterator[Path]:
-    """The folders that look like an image's, and belong to no entry."""
+    """Finds the folders that look like an image's, and belong to no entry."""
     unused = orphaned_locks(project)
     for folder in sorted(project.root.iterdir()) if project.root.is_dir() else ():
         if folder.name in unused or (folder.name not in project.locks and (folder / "Dockerfile").exists()):
@@ -66,7 +65,7 @@ def orphans(project: Project) -> Iterator[Path]:
 
 
 def remove_orphans(project: Project) -> list[str]:
-    """While an entry has no lock, an orphan may be its earlier one, whose pins the next `lock` prefers."""
+    """Removes our orphans, but not while an entry has no lock: `lock` prefers the pins of its earlier one."""
     if not all(image.lock for image in project.images):
         return []
     ours = [folder for folder in orphans(project) if folder.name in project.locks or _listed(folder)]
@@ -76,7 +75,7 @@ def remove_orphans(project: Project) -> list[str]:
 
 
 def refuse_foreign(project: Project, image: Target) -> None:
-    """An image's folder must be new, or one that this matrix made."""
+    """Fails unless the image's folder is new, or one that this matrix made."""
     folder, lock = project.folder(image), project.locks.get(image.id)
     if lock and not _is_ours(project, lock):
         raise InputError(f"{folder} belongs to {unquote(lock.matrix)}.", "Give the entry a `name`.")
@@ -97,7 +96,7 @@ def _holds(path: Path, content: bytes) -> bool:
         return False
 
 
-def _listing(names: Files | dict[str, None]) -> bytes:
+def _listing(names: Iterable[str]) -> bytes:
     return os.fsencode(_LISTING_HEADER + "".join(f"{name}\n" for name in sorted(names)))
 
 

@@ -1,21 +1,30 @@
 """`build`: checks, locks and renders where needed, then builds what the engine does not have yet."""
 
-from collections.abc import Sequence
+import shutil
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Literal
 
-from generator.build import disk, folders
-from generator.build.builder import Builder, Job
+from generator.build import folders
+from generator.build.builder import Builder, Job, build
 from generator.build.current import runnable
 from generator.build.locker import lock_images
-from generator.build.plan import make_plan
+from generator.build.plan import COPIED, RENDERED, Plan, make_plan
 from generator.build.render import render_images
-from generator.build.schedule import build_all
-from generator.core.errors import FactoryError
+from generator.components.steps import Copy, Stage
+from generator.core.errors import FactoryError, MachineError
 from generator.core.findings import Finding
 from generator.engine import Engine, containers, images
 from generator.lock.project import Project, Target
+
+#: Unpacked size over download size, as measured on the PyTorch images.
+_WHEEL_GROWTH, _CONDA_GROWTH = 1.9, 3.5
+#: The base, the system packages and the installers' stage.
+_SYSTEM = 0.8e9
 
 
 @dataclass
@@ -44,8 +53,88 @@ def build_matrix(
     result = Builds({job.plan.target: "up-to-date" for job in jobs}, locked.findings, locked.errors)
     if pending := [job for job in jobs if not job.is_built(engine)]:
         present = (image for image in project.images if use_cache and images.inspect(engine, image.reference))
-        disk.require_space(engine, [job.plan.target for job in pending], present)
-        for job, error in build_all(engine, pending, workers):
+        require_space(engine, [job.plan.target for job in pending], present)
+        for job, error in _build_all(engine, pending, workers):
             result.outcomes[job.plan.target] = "failed" if error else "built"
             result.errors += [error] if error else []
     return result
+
+
+def _build_all(engine: Engine, jobs: Sequence[Job], workers: int) -> Iterator[tuple[Job, FactoryError | None]]:
+    """Builds side by side, a shared layer only once, and yields each job with its failure. That stops no other."""
+    finished_steps = [0] * len(jobs)
+    moved = threading.Condition()
+
+    def reach(index: int, count: int) -> None:
+        with moved:
+            finished_steps[index] = count
+            moved.notify_all()
+
+    def work(index: int) -> tuple[Job, FactoryError | None]:
+        job = jobs[index]
+        try:
+            # BuildKit merges equal steps itself. The classic builder finds one in its cache only once it has ended.
+            if job.builder is Builder.SDK:
+                shared = [_shared_steps(earlier.plan, job.plan) for earlier in jobs[:index]]
+                with moved:
+                    moved.wait_for(lambda: all(finished_steps[i] >= count for i, count in enumerate(shared)))
+            build(engine, job, partial(reach, index))
+        except FactoryError as error:
+            return job, error
+        finally:
+            reach(index, len(job.plan.steps))
+        return job, None
+
+    # Its daemon threads let Ctrl-C end the process at once; the engine cancels a build whose client has gone.
+    with ThreadPool(min(workers, len(jobs))) as pool:
+        yield from pool.imap(work, range(len(jobs)))
+
+
+def _shared_steps(first: Plan, second: Plan) -> int:
+    """Counts the steps of `first` that must end before the builder's cache has all that the two plans share."""
+    count = 0
+    for (place, ours), (_, theirs) in zip(_cache_keys(first), _cache_keys(second), strict=False):
+        if ours != theirs:
+            break
+        count = place + 1
+    return count
+
+
+def _cache_keys(plan: Plan) -> Iterator[tuple[int, object]]:
+    """Leaves out the stages that only an entry with `copy` has: they differ, yet the layers after them are shared."""
+    stage = ""
+    for place, step in enumerate(plan.steps):
+        stage = step.name if isinstance(step, Stage) else stage
+        copied = [plan.files.get(name) for name in step.sources] if isinstance(step, Copy) else []
+        if stage not in (RENDERED, COPIED):
+            yield place, (plan.target.spec.arch, step, copied)
+
+
+def needed_bytes(building: Iterable[Target], present: Iterable[Target]) -> float:
+    """Estimates the disk space for a build. Packages that a `present` image has count as cached."""
+    cached = _packages(present)
+    sizes = [size for sha256, size in _packages(building).items() if sha256 not in cached]
+    # While a layer is committed, it is on the disk twice.
+    return sum(sizes) + max(sizes, default=0) + (0 if cached else _SYSTEM)
+
+
+def require_space(engine: Engine, building: list[Target], present: Iterable[Target]) -> None:
+    if not engine.facts.on_unix_socket:
+        return
+    try:
+        free = shutil.disk_usage(engine.facts.root_dir).free
+    except OSError:  # The engine is in a virtual machine.
+        return
+    if (needed := needed_bytes(building, present)) > free:
+        raise MachineError(
+            f"This build needs about {needed / 1e9:.1f} GB, and {engine.facts.root_dir} has {free / 1e9:.1f} GB free.",
+            "Free some space (`clean` helps), or build fewer images at a time.",
+        )
+
+
+def _packages(images: Iterable[Target]) -> dict[str, float]:
+    sizes: dict[str, float] = {}
+    for lock in (image.lock for image in images if image.lock):
+        sizes |= {wheel.sha256: wheel.size * _WHEEL_GROWTH for wheel in lock.wheels}
+        sizes |= {package.sha256: package.size * _CONDA_GROWTH for package in (*lock.conda, *lock.builder)}
+    return sizes

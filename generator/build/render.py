@@ -1,18 +1,49 @@
 """`render`: brings dockerfiles/ in line with the matrix and its locks, or says where it is not."""
 
-from collections.abc import Sequence
+import json
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import jinja2
 
 from generator.build import folders
 from generator.build.plan import Files, Plan, folder_in_context, make_plan
-from generator.build.templates import template
 from generator.core.findings import Finding
 from generator.lock.project import Project, Target
 
 
+def _assignments(pairs: Iterable[tuple[str, str]]) -> str:
+    """Quotes for ENV and LABEL. Inside double quotes a Dockerfile gives meaning to three characters."""
+    return " \\\n    ".join(name + '="' + re.sub(r'([\\"$])', r"\\\1", value) + '"' for name, value in pairs)
+
+
+def _copy_word(path: str) -> str:
+    """Quotes for COPY, which expands quotes and variables even in its JSON form."""
+    return json.dumps(re.sub(r"""([\\"'$])""", r"\\\1", path), ensure_ascii=False)
+
+
+_JINJA = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+# The filters keep users' text text in a Dockerfile or a shell.
+_JINJA.filters |= {
+    "shell": shlex.quote,
+    "shell_words": shlex.join,
+    "assignments": _assignments,
+    "copy_source": lambda path: _copy_word(re.sub(r"[*?[]", r"[\g<0>]", path)),
+    "copy_target": _copy_word,
+}
+
+
 def render(plan: Plan) -> Files:
-    """The files of an image's folder: the plan as a Dockerfile, and what that copies."""
-    target = plan.target
-    dockerfile = template("Dockerfile.j2").render(id=target.id, folder=folder_in_context(target), steps=plan.steps)
+    """Makes the files of an image's folder: the plan as a Dockerfile, and what that copies."""
+    template = _JINJA.get_template("Dockerfile.j2")
+    dockerfile = template.render(id=plan.target.id, folder=folder_in_context(plan.target), steps=plan.steps)
     return {"Dockerfile": dockerfile.encode(), **plan.files}
 
 

@@ -2,8 +2,8 @@
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 # A port of Docker's own matcher. The docker SDK's differs from it: it ignores letter case, for one.
 from e2b_dockerfile_utils import PatternMatcher
@@ -18,8 +18,7 @@ NEVER_COPIED = (".git", ".venv", "__pycache__")
 GENERATED = "dockerfiles"
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """An item of `copy`."""
 
     #: From the matrix file's folder, with links followed.
@@ -44,7 +43,7 @@ class UserFiles:
         return name != "." and self._rules.matches(name)
 
     def sources(self, spec: Spec) -> list[Source]:
-        """Refuses an item of which `.dockerignore` leaves nothing."""
+        """Resolves the items of `copy`, and refuses one of which `.dockerignore` leaves nothing."""
         sources = []
         for copy in spec.copy:
             real = (self.home / copy.source).resolve()
@@ -61,12 +60,12 @@ class UserFiles:
         return sources
 
     def copied(self, spec: Spec) -> dict[str, Path]:
-        """The files, links and folders that `copy` takes, by their path from the matrix file's folder."""
+        """Lists the files, links and folders that `copy` takes, by their path from the matrix file's folder."""
         names = (name for source in self.sources(spec) for name in self._walk(source.path))
         return {name: self.home / name for name in names if name != "."}
 
     def _walk(self, name: str) -> Iterator[str]:
-        """`name` and all below it that is not ignored. Links are not followed; sockets and pipes are left out."""
+        """Yields `name` and all below it, unless ignored. Links are not followed; sockets and pipes are left out."""
         path, ignored = self.home / name, self.is_ignored(name)
         if path.is_symlink() or path.is_file():
             if not ignored:
@@ -94,7 +93,7 @@ def unreadable(path: Path, error: OSError) -> InputError:
 
 
 def certificates(spec: Spec, home: Path) -> dict[str, bytes]:
-    """One to a file, as update-ca-certificates wants them."""
+    """Splits the entry's certificates one to a file, as update-ca-certificates wants them."""
     texts = ((home / name).read_text(errors="replace") for name in spec.ca_certificates)
     found = [pem for text in texts for pem in CERTIFICATE.findall(text)]
     return {f"certificates/{number}.crt": f"{pem}\n".encode() for number, pem in enumerate(found, 1)}

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from generator.build.clean import clean
+from generator.build.current import clean
 from generator.cli import output
 from generator.cli.options import Json, Select
 from generator.engine import Engine

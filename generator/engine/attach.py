@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +14,7 @@ _CDI_KIND = "nvidia.com/gpu"
 
 
 def attach_method(engine: Engine) -> Literal["gpus", "cdi"] | None:
-    """CDI where the engine has an NVIDIA spec, else `--gpus` where it has the container toolkit."""
+    """Picks CDI where the engine has an NVIDIA spec, else `--gpus` where it has the container toolkit."""
     info = engine.facts.info
     local = engine.facts.on_unix_socket
     if any(str(device.get("ID")).startswith(f"{_CDI_KIND}=") for device in info.get("DiscoveredDevices") or ()):
@@ -27,11 +28,9 @@ def attach_method(engine: Engine) -> Literal["gpus", "cdi"] | None:
 
 
 def cdi_specs(folder: Path) -> Iterator[Path]:
-    """The files in `folder` that describe NVIDIA's GPUs."""
+    """Finds the files in `folder` that describe NVIDIA's GPUs."""
     for path in sorted((*folder.glob("*.json"), *folder.glob("*.yaml"))):
-        try:
+        with suppress(OSError, yaml.YAMLError):
             spec = yaml.safe_load(path.read_bytes())
-        except (OSError, yaml.YAMLError):
-            continue
-        if isinstance(spec, dict) and spec.get("kind") == _CDI_KIND:
-            yield path
+            if isinstance(spec, dict) and spec.get("kind") == _CDI_KIND:
+                yield path

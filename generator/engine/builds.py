@@ -5,18 +5,14 @@ import os
 import select
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import IO, TYPE_CHECKING
+from pathlib import Path
+from subprocess import PIPE, STDOUT
+from typing import IO
 
 from generator.core.errors import FactoryError, MachineError
-from generator.engine.client import Engine, silence_limit
-from generator.engine.images import stream_error
-
-if TYPE_CHECKING:
-    from docker import APIClient
+from generator.engine.client import Engine, checked, silence_limit
 
 
 @dataclass(frozen=True)
@@ -40,7 +36,10 @@ class BuildFailed(FactoryError):
 
 def build_classic(engine: Engine, request: BuildRequest) -> Iterator[str]:
     """Builds with the engine's classic builder, through the SDK."""
-    with engine.doing(f"build {request.tag}"), _without_logins(engine) as api:
+    with engine.doing(f"build {request.tag}"), engine.new_client() as api:
+        # The base is already local. The SDK would send every stored login, and one broken helper fails the build.
+        # The file has one empty entry: with none at all, the SDK would read the user's again.
+        api.reload_config(str(Path(__file__).with_name("no-logins.json")))
         events = api.build(
             fileobj=request.context,
             custom_context=True,
@@ -55,24 +54,9 @@ def build_classic(engine: Engine, request: BuildRequest) -> Iterator[str]:
             forcerm=True,
             timeout=silence_limit(),
             decode=True,
+            use_config_proxy=False,  # It may hold a login.
         )
-        for event in events:
-            if reason := stream_error(event):
-                raise BuildFailed(reason)
-            yield event.get("stream", "")
-
-
-@contextmanager
-def _without_logins(engine: Engine) -> Iterator["APIClient"]:
-    """The base is already local. The SDK would send every stored login, and one broken helper fails the build."""
-    with tempfile.NamedTemporaryFile("w") as config:
-        config.write('{"auths": {"none.invalid": {}}}')  # With no entry at all, it would read the user's again.
-        config.flush()
-        engine.api.reload_config(config.name)
-    try:
-        yield engine.api
-    finally:
-        engine.api.reload_config()
+        yield from (event.get("stream", "") for event in checked(events, BuildFailed))
 
 
 def build_with_buildx(engine: Engine, request: BuildRequest) -> Iterator[str]:
@@ -86,16 +70,9 @@ def build_with_buildx(engine: Engine, request: BuildRequest) -> Iterator[str]:
     if not request.use_cache:
         command.append("--no-cache")
     address = {"DOCKER_HOST": engine.facts.address} if engine.facts.on_unix_socket else {}
-    with (
-        engine.doing(f"build {request.tag}"),
-        subprocess.Popen(
-            [*command, "-"],
-            stdin=request.context,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=os.environ | address | dict(request.arguments),
-        ) as process,
-    ):
+    environment = os.environ | address | dict(request.arguments)
+    process = subprocess.Popen([*command, "-"], stdin=request.context, stdout=PIPE, stderr=STDOUT, env=environment)
+    with engine.doing(f"build {request.tag}"), process:
         try:
             assert process.stdout
             yield from codecs.iterdecode(_until_silent(process.stdout.fileno()), "utf-8", "replace")

@@ -2,14 +2,14 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from generator.core.errors import FactoryError, MachineError
 from generator.core.platform import arch_name
-from generator.engine.model import EngineFacts
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -28,6 +28,32 @@ class NoPermission(MachineError):
     """An engine is there, and this user may not open its socket."""
 
 
+@dataclass(frozen=True)
+class EngineFacts:
+    #: As DOCKER_HOST would give it.
+    address: str
+    version: str
+    arch: str
+    containerd_store: bool
+    has_bridge: bool
+    root_dir: str
+    #: The whole of `docker info`.
+    info: Mapping[str, Any] = field(repr=False)
+
+    @property
+    def rootless(self) -> bool:
+        return "name=rootless" in (self.info.get("SecurityOptions") or ())
+
+    @property
+    def is_desktop(self) -> bool:
+        return "Docker Desktop" in self.info.get("OperatingSystem", "")
+
+    @property
+    def on_unix_socket(self) -> bool:
+        """Whether it is local, and so shares this machine's kernel and disks."""
+        return self.address.startswith("unix://")
+
+
 class Engine:
     """A connection that threads can share: each gets its own SDK client."""
 
@@ -37,42 +63,35 @@ class Engine:
 
     @classmethod
     def connect(cls) -> "Engine":
-        """The engine of DOCKER_HOST or the current context; failing those, the private one."""
-        try:
-            return cls()._answering()
-        except MachineError as error:
-            if os.environ.get("DOCKER_HOST") or os.environ.get("DOCKER_CONTEXT") or not os.path.exists(PRIVATE_SOCKET):
-                raise
-            denied = error if isinstance(error, NoPermission) else None
-        try:
-            return cls(f"unix://{PRIVATE_SOCKET}")._answering()
-        except MachineError:
-            if denied:
-                raise denied from None
-            raise
-
-    def _answering(self) -> "Engine":
-        self.api.ping()
-        return self
+        """Connects to the engine of DOCKER_HOST or the current context; failing those, to the private one."""
+        chosen = os.environ.get("DOCKER_HOST") or os.environ.get("DOCKER_CONTEXT")
+        failures = []
+        for address in [None] if chosen or not os.path.exists(PRIVATE_SOCKET) else [None, f"unix://{PRIVATE_SOCKET}"]:
+            engine = cls(address)
+            try:
+                engine.api.ping()
+                return engine
+            except MachineError as error:
+                failures.append(error)
+        raise failures[0] if isinstance(failures[0], NoPermission) else failures[-1]
 
     @property
     def api(self) -> "APIClient":
         """This thread's SDK client. Only this package uses it."""
         if not hasattr(self._local, "api"):
-            import docker
+            self._local.api = self.new_client()
+        return cast("APIClient", self._local.api)
 
-            timeout = min(_CONNECT_SECONDS, silence_limit())
-            try:
-                if self._address:
-                    api = docker.APIClient(self._address, timeout=timeout)
-                else:
-                    api = docker.from_env(timeout=timeout).api
-            except (docker.errors.DockerException, OSError, ValueError) as error:
-                raise _unreachable(error) from error
-            api.timeout = silence_limit()
-            self._local.api = api
-        client: APIClient = self._local.api
-        return client
+    def new_client(self) -> "APIClient":
+        import docker
+
+        wait = min(_CONNECT_SECONDS, silence_limit())
+        try:
+            api = docker.APIClient(self._address, timeout=wait) if self._address else docker.from_env(timeout=wait).api
+        except (docker.errors.DockerException, OSError, ValueError) as error:
+            raise _unreachable(error) from error
+        api.timeout = silence_limit()
+        return api
 
     @cached_property
     def facts(self) -> EngineFacts:
@@ -91,30 +110,36 @@ class Engine:
         )
 
     @contextmanager
-    def doing(self, job: str) -> Iterator[None]:
-        """Wraps calls to the engine. `job` completes "Could not ..."."""
+    def doing(self, job: str, *, missing_ok: bool = False) -> Iterator[None]:
+        """Wraps calls to the engine. `job` completes "Could not ...". With `missing_ok`, a 404 ends the block."""
         import docker.errors
         import requests
         import urllib3
 
         try:
             yield
-        except docker.errors.APIError as error:
-            raise refusal(job, str(error.explanation)) from error
+        except docker.errors.DockerException as error:
+            if missing_ok and isinstance(error, docker.errors.NotFound):
+                return
+            message = f"Could not {job}: {getattr(error, 'explanation', error)}"
+            if "no space left on device" in message.lower():
+                raise MachineError(message, "Free some of the engine's disk (`clean` helps).") from error
+            raise FactoryError(message) from error
         except (requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError, TimeoutError) as error:
             raise MachineError(
                 f"Could not {job}: the engine stopped answering ({_root_cause(error)}).",
                 "Restart the engine and run this again; finished work is kept.",
             ) from error
-        except docker.errors.DockerException as error:
-            raise refusal(job, str(error)) from error
 
 
-def refusal(job: str, reason: str) -> FactoryError:
-    """The error for a job that the engine turned down."""
-    if "no space left on device" in reason.lower():
-        return MachineError(f"Could not {job}: {reason}", "Free some of the engine's disk (`clean` helps).")
-    return FactoryError(f"Could not {job}: {reason}")
+def checked(events: Iterable[dict[str, Any]], failure: type[Exception] | None = None) -> Iterator[dict[str, Any]]:
+    """Passes on the events of a build, pull or load, and raises the failure that one carries after an HTTP 200."""
+    from docker.errors import DockerException
+
+    for event in events:
+        if reason := (event.get("errorDetail") or {}).get("message") or event.get("error"):
+            raise (failure or DockerException)(reason)
+        yield event
 
 
 def _root_cause(error: BaseException) -> str:

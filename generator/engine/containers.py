@@ -1,22 +1,56 @@
-"""Containers that have an owner and a deadline, and are always removed."""
+"""Containers that have an owner and a deadline, and are always removed, and the architectures that they can have."""
 
 import os
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from generator.core import labels
-from generator.core.errors import FactoryError
+from generator.core.errors import FactoryError, MachineError
 from generator.engine import images
 from generator.engine.client import Engine
-from generator.engine.model import RunRequest, RunResult
 from generator.oci import tar
 
+_BINFMT = Path("/proc/sys/fs/binfmt_misc")
+_HANDLERS = {"amd64": ("qemu-x86_64", "rosetta"), "arm64": ("qemu-aarch64",)}
 CDI_DEVICE = "nvidia.com/gpu=all"
 #: Of each output stream only the end is kept, so that a chatty container cannot fill our memory.
 OUTPUT_LIMIT = 4 << 20
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    """A container that runs to its end, with no network unless asked."""
+
+    image: str
+    command: Sequence[str] | None
+    #: Seconds until it is killed.
+    deadline: float = 300
+    #: None keeps the image's own.
+    entrypoint: Sequence[str] | None = None
+    user: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    #: Executable files put into the container, never the image, by absolute path. Unlike mounts they
+    #: also reach a remote engine, but they need a writable root.
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    #: A read-only root with a writable /tmp.
+    read_only: bool = False
+    host_network: bool = False
+    #: How to attach every GPU: `gpus` or `cdi`.
+    gpu: str | None = None
+
+
+@dataclass(frozen=True)
+class RunResult:
+    #: None when the deadline passed.
+    status: int | None
+    stdout: str
+    stderr: str
+    seconds: float
+    out_of_memory: bool = False
 
 
 def run(engine: Engine, request: RunRequest) -> RunResult:
@@ -26,8 +60,20 @@ def run(engine: Engine, request: RunRequest) -> RunResult:
 
 @contextmanager
 def started(engine: Engine, request: RunRequest) -> Iterator[str]:
-    """The id of the running container, which is removed on the way out."""
+    """Starts a container, gives its id, and removes it on the way out."""
+    from docker.types import DeviceRequest, LogConfig
+
     remove_abandoned(engine)
+    gpus, cdi = DeviceRequest(count=-1, capabilities=[["gpu"]]), DeviceRequest(driver="cdi", device_ids=[CDI_DEVICE])
+    host_config = engine.api.create_host_config(
+        network_mode="host" if request.host_network else "none",
+        read_only=request.read_only,
+        tmpfs={"/tmp": "rw,exec,mode=1777"} if request.read_only else None,
+        device_requests=[cdi if request.gpu == "cdi" else gpus] if request.gpu else None,
+        log_config=LogConfig(type="json-file"),
+    )
+    # The containerd store looks for its own architecture in an index, also when only another was pulled.
+    image = images.inspect(engine, request.image) if engine.facts.containerd_store else None
     with engine.doing(f"create a container from {request.image}"):
         container: str = engine.api.create_container(
             request.image,
@@ -36,9 +82,9 @@ def started(engine: Engine, request: RunRequest) -> Iterator[str]:
             user=request.user,
             environment=dict(request.env),
             labels={labels.OWNER: f"{_machine()} {os.getpid()}"},
-            host_config=_host_config(engine, request),
+            host_config=host_config,
             healthcheck={"Test": ["NONE"]},
-            platform=_platform(engine, request.image),
+            platform=f"linux/{image.arch}" if image and image.arch != engine.facts.arch else None,
             use_config_proxy=False,
         )["Id"]
     try:
@@ -62,18 +108,17 @@ def finish(engine: Engine, container: str, deadline: float) -> RunResult:
                     send_signal(engine, container, "KILL")
                 break
             time.sleep(min(0.5, 0.02 + waited / 20))
-    seconds = time.monotonic() - began
     return RunResult(
+        seconds=time.monotonic() - began,
         status=None if state["Running"] else state["ExitCode"],
         stdout=output(engine, container),
         stderr=output(engine, container, stderr=True),
-        seconds=seconds,
         out_of_memory=bool(state.get("OOMKilled")),
     )
 
 
 def output(engine: Engine, container: str, *, stderr: bool = False) -> str:
-    """What the container has written so far."""
+    """Reads what the container has written so far."""
     kept = bytearray()
     with engine.doing("read a container's output"):
         for chunk in engine.api.logs(container, stdout=not stderr, stderr=stderr, stream=True, follow=False):
@@ -100,12 +145,6 @@ def remove_abandoned(engine: Engine) -> list[str]:
     return abandoned
 
 
-def _platform(engine: Engine, reference: str) -> str | None:
-    """The containerd store looks for its own architecture in an index, also when only another was pulled."""
-    image = images.inspect(engine, reference) if engine.facts.containerd_store else None
-    return f"linux/{image.arch}" if image and image.arch not in ("", engine.facts.arch) else None
-
-
 def _remove(engine: Engine, container: str) -> None:
     # A failure here must not hide the caller's own; the next run tries again.
     with suppress(FactoryError), engine.doing("remove a container"):
@@ -114,34 +153,39 @@ def _remove(engine: Engine, container: str) -> None:
 
 def _machine() -> str:
     """Names the space in which our process id means something."""
-    try:
+    with suppress(OSError):
         return f"{socket.gethostname()} {os.readlink('/proc/self/ns/pid')}"
-    except OSError:
-        return socket.gethostname()
+    return socket.gethostname()
 
 
 def _alive(pid: int) -> bool:
     try:
         os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    except PermissionError:
-        pass
+    except OSError as error:
+        return isinstance(error, PermissionError)  # Another user's process.
     return True
 
 
-def _host_config(engine: Engine, request: RunRequest) -> Any:
-    from docker.types import DeviceRequest, LogConfig
+def can_run(engine: Engine, arch: str) -> bool:
+    """Whether it runs that code, natively or emulated. Emulation shows only on this kernel, or in Docker Desktop."""
+    facts = engine.facts
+    if arch == facts.arch or facts.is_desktop:
+        return True
+    return facts.on_unix_socket and any(map(_works_in_containers, _HANDLERS.get(arch, ())))
 
-    devices = {
-        None: None,
-        "gpus": [DeviceRequest(count=-1, capabilities=[["gpu"]])],
-        "cdi": [DeviceRequest(driver="cdi", device_ids=[CDI_DEVICE])],
-    }
-    return engine.api.create_host_config(
-        network_mode="host" if request.host_network else "none",
-        read_only=request.read_only,
-        tmpfs={"/tmp": "rw,exec,mode=1777"} if request.read_only else None,
-        device_requests=devices[request.gpu],
-        log_config=LogConfig(type="json-file"),
-    )
+
+def require_arch(engine: Engine, arch: str) -> None:
+    if not can_run(engine, arch):
+        raise MachineError(
+            f"This {engine.facts.arch} engine cannot run {arch} code.",
+            f"Point DOCKER_HOST at an {arch} engine, or turn on emulation: `make emulation` in a clone, "
+            "or install qemu-user-static and binfmt-support.",
+        )
+
+
+def _works_in_containers(handler: str) -> bool:
+    with suppress(OSError):
+        lines = (_BINFMT / handler).read_text().splitlines()
+        # With the F flag the kernel holds the emulator open, so the container needs no copy.
+        return "enabled" in lines and any(line.startswith("flags:") and "F" in line for line in lines)
+    return False

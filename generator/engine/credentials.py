@@ -1,4 +1,4 @@
-"""What Docker knows about a registry: the stored login, and whether the engine treats it as insecure."""
+"""What Docker's settings say: a registry's login, whether it counts as insecure, and the proxies for builds."""
 
 import ipaddress
 import socket
@@ -16,7 +16,7 @@ class Login:
 
 
 def stored_login(host: str) -> Login | None:
-    """From Docker's config.json, or the credential helper that it names for `host`."""
+    """Reads the login from Docker's config.json, or the credential helper that it names for `host`."""
     from docker.auth import load_config
     from docker.errors import DockerException
 
@@ -33,6 +33,16 @@ def stored_login(host: str) -> Login | None:
     if entry.get("identitytoken"):
         return Login(None, entry["identitytoken"])
     return Login(entry.get("username") or "", entry["password"]) if entry.get("password") else None
+
+
+def configured_proxies(engine: Engine) -> dict[str, str]:
+    """Reads the proxy variables that Docker's config.json gives to builds on this engine."""
+    from docker.utils.config import load_general_config
+    from docker.utils.proxy import ProxyConfig
+
+    proxies = load_general_config().get("proxies", {})
+    chosen = proxies.get(engine.facts.address) or proxies.get("default", {})
+    return {name: str(url) for name, url in ProxyConfig.from_dict(chosen).get_environment().items()}
 
 
 def is_insecure(engine: Engine, host: str, hostname: str) -> bool:

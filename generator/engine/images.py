@@ -1,50 +1,51 @@
 """Images in the engine's store."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any
 
+from generator.core import labels
 from generator.core.errors import FactoryError, InputError, MachineError
 from generator.core.progress import step
-from generator.engine.client import Engine, refusal
+from generator.engine.client import Engine, checked
 from generator.oci.archive import Archive
 from generator.oci.image import Image
 from generator.oci.reference import Reference
 
-_CHUNK = 1 << 20
+# Our history, newest line first. BuildKit ends with the Dockerfile's LABEL. The classic builder goes on with the
+# build's own labels in the order of their names, and the last two of those are ones that anybody may set.
+_OUR_HISTORY = re.compile(
+    r"(.*LABEL org\.opencontainers\.image\.source=.*\n)?(.*LABEL org\.opencontainers\.image\.base\.digest=.*\n)?"
+    r".*LABEL (.* )?gpu-images\."
+)
 
 
 def inspect(engine: Engine, reference: str) -> Image | None:
-    """The engine's image of this name; None when it has none."""
-    from docker.errors import NotFound
-
-    with engine.doing(f"inspect {reference}"):
-        try:
-            data = engine.api.inspect_image(reference)
-        except NotFound:
-            return None
-    document = {
-        "os": data.get("Os"),
-        "architecture": data.get("Architecture"),
-        "created": data.get("Created"),
-        "config": data.get("Config"),
-        "rootfs": {"diff_ids": data.get("RootFS", {}).get("Layers")},
-    }
-    # By id: a build may move the name meanwhile, and a name without a tag would save the whole repository.
-    source = Archive(lambda: save(engine, data["Id"]))
-    return Image(data["Id"], document, source, repo_digests=tuple(data.get("RepoDigests") or ()))
+    """Looks up the engine's image of this name; None when it has none."""
+    with engine.doing(f"inspect {reference}", missing_ok=True):
+        data = engine.api.inspect_image(reference)
+        document = {
+            "os": data.get("Os"),
+            "architecture": data.get("Architecture"),
+            "created": data.get("Created"),
+            "config": data.get("Config"),
+            "rootfs": {"diff_ids": data.get("RootFS", {}).get("Layers")},
+        }
+        # By id: a build may move the name meanwhile, and a name without a tag would save the whole repository.
+        source = Archive(lambda: save(engine, data["Id"]))
+        return Image(data["Id"], document, source, repo_digests=tuple(data.get("RepoDigests") or ()))
+    return None
 
 
 def pull(engine: Engine, reference: str, arch: str | None = None) -> Image:
     """Pulls an image, for `arch` or else for the engine's own platform."""
     name = Reference.parse(reference)
-    repository, tag = str(Reference(name.host, name.name)), name.target
-    job = f"pull {reference}"
+    repository, platform = str(Reference(name.host, name.name)), arch and f"linux/{arch}"
     try:
-        with engine.doing(job):
-            platform = arch and f"linux/{arch}"
-            for event in engine.api.pull(repository, tag or "latest", stream=True, decode=True, platform=platform):
-                if reason := stream_error(event):
-                    raise refusal(job, reason)
+        with engine.doing(f"pull {reference}"):
+            events = engine.api.pull(repository, name.target or "latest", stream=True, decode=True, platform=platform)
+            list(checked(events))
     except FactoryError as error:
         raise MachineError(error.message, error.remedy or "Check the name, the network and `docker login`.") from error
     if image := inspect(engine, reference):
@@ -53,7 +54,7 @@ def pull(engine: Engine, reference: str, arch: str | None = None) -> Image:
 
 
 def local_or_pulled(engine: Engine, reference: str) -> Image:
-    """The engine's image of this name, pulled if need be. A malformed name is an InputError."""
+    """Looks up an image, and pulls it if need be. A malformed name is an InputError."""
     if image := inspect(engine, str(Reference.parse(reference))):
         return image
     with step(f"Pulling {reference}"):
@@ -62,45 +63,63 @@ def local_or_pulled(engine: Engine, reference: str) -> Image:
 
 def local(engine: Engine, text: str) -> Image | None:
     """Like `inspect`, for a word that may be no image's name at all."""
-    try:
+    with suppress(InputError):
         return inspect(engine, str(Reference.parse(text)))
-    except InputError:
-        return None
+    return None
 
 
 def save(engine: Engine, reference: str) -> Iterator[bytes]:
-    """The `docker save` archive, as a stream."""
+    """Streams the `docker save` archive."""
     with engine.doing(f"read {reference}"):
-        yield from engine.api.get_image(reference, chunk_size=_CHUNK)
+        yield from engine.api.get_image(reference, chunk_size=1 << 20)
 
 
 def load(engine: Engine, archive: IO[bytes]) -> None:
     """Takes in a `docker save` archive."""
     with engine.doing("load an image"):
-        for event in engine.api.load_image(archive):
-            if reason := stream_error(event):
-                raise refusal("load an image", reason)
+        list(checked(engine.api.load_image(archive)))
 
 
 def remove(engine: Engine, reference: str) -> None:
     """Takes the name away, and the layers that nothing else uses. A missing image is no error."""
-    from docker.errors import NotFound
-
-    with engine.doing(f"remove {reference}"):
-        try:
-            engine.api.remove_image(reference)
-        except NotFound:
-            return
-
-
-def stream_error(event: dict[str, Any]) -> str | None:
-    """The failure that an event of a build, pull, push or load carries, after the HTTP status said 200."""
-    message: str | None = (event.get("errorDetail") or {}).get("message") or event.get("error")
-    return message
+    with engine.doing(f"remove {reference}", missing_ok=True):
+        engine.api.remove_image(reference)
 
 
 def remote_digest(engine: Engine, reference: str) -> str:
-    """What a tag points at in its registry now. The engine asks, so its mirrors and logins apply."""
+    """Finds what a tag points at in its registry now. The engine asks, so its mirrors and logins apply."""
     with engine.doing(f"look up {reference}"):
-        digest: str = engine.api.inspect_distribution(reference)["Descriptor"]["digest"]
-    return digest
+        return str(engine.api.inspect_distribution(reference)["Descriptor"]["digest"])
+
+
+def made_images(engine: Engine, names: str, label: str = labels.MADE) -> Iterator[str]:
+    """Yields our names, then the ids of our nameless images: discarded stages, and builds that a newer one replaced.
+
+    `names` is a regular expression, and `label` a filter, NAME or NAME=VALUE."""
+    with engine.doing("list images"):
+        named = engine.api.images(filters={"label": label})
+        yield from (name for image in named for name in image["RepoTags"] or () if re.fullmatch(names, name))
+        nameless = engine.api.images(filters={"label": label, "dangling": True})
+    yield from [image["Id"] for image in nameless if _is_ours(engine, image)]
+
+
+def remove_unless_used(engine: Engine, name: str) -> bool:
+    """Removes an image, and says whether it went: a container, or an image built on top, keeps it."""
+    try:
+        remove(engine, name)
+    except MachineError:
+        raise
+    except FactoryError:
+        return False
+    return True
+
+
+def _is_ours(engine: Engine, image: dict[str, Any]) -> bool:
+    """Tells our image from one built FROM it, which inherits the labels but has further steps."""
+    if any(not digest.startswith("<none>") for digest in image["RepoDigests"] or ()):
+        return False  # Pulled by digest.
+    if image["Labels"].get(labels.MADE) == "stage":
+        return True
+    with engine.doing("read an image's history", missing_ok=True):
+        return bool(_OUR_HISTORY.match("\n".join(step["CreatedBy"] for step in engine.api.history(image["Id"]))))
+    return False  # Another run has removed it since it was listed.

@@ -18,7 +18,7 @@ from generator.core.versions import matches, older, series
 from generator.cuda.releases import minimum_driver
 from generator.engine import Engine
 from generator.engine.attach import attach_method
-from generator.engine.platforms import can_run
+from generator.engine.containers import can_run
 from generator.hardware.cpus import Cpu, parse_cpu, promised_cpu
 from generator.hardware.gpus import parse_gpu
 from generator.hardware.machine import Machine

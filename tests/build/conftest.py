@@ -1,7 +1,9 @@
 import hashlib
 import platform
 import secrets
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,7 @@ from generator.core.platform import arch_name
 from generator.engine import images
 from generator.lock.model import Wheel, input_checksum
 from generator.lock.project import Target
+from tests.build.engine_relay import EngineRelay
 from tests.build.wheel_index import WheelIndex
 from tests.build.workspace import SMALL, Workspace, shipped
 from tests.publish.fixtures import *  # noqa: F403
@@ -37,6 +40,14 @@ def index():
     server.release.set()
     server.shutdown()
     server.server_close()
+
+
+@pytest.fixture
+def relay(engine):
+    with tempfile.TemporaryDirectory() as folder:  # pytest's own folders are too long for a socket's name.
+        server = EngineRelay(Path(folder, "socket"), engine)
+        yield server
+        server.die()
 
 
 @pytest.fixture

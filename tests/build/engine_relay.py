@@ -1,4 +1,4 @@
-"""A socket in front of the real engine, which can hang or die."""
+"""A socket in front of the real engine, which records what passes and can hang or die."""
 
 import socket
 import socketserver
@@ -14,6 +14,7 @@ class EngineRelay(socketserver.ThreadingUnixStreamServer):
         self.address, self.target = f"unix://{path}", engine.facts.address.removeprefix("unix://")
         #: Once these bytes have passed, in either direction, nothing more does.
         self.hang_after = None
+        self.traffic = bytearray()
         self.hanging, self.connections = False, []
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -36,6 +37,7 @@ class Relay(socketserver.BaseRequestHandler):
     def pump(self, source, sink):
         with suppress(OSError):
             while data := source.recv(65536):
+                self.server.traffic += data
                 if not self.server.hanging:
                     sink.sendall(data)
                 if self.server.hang_after and self.server.hang_after in data:

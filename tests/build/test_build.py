@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -11,10 +12,12 @@ import pytest
 
 from generator.core import labels
 from generator.core.errors import MachineError
-from generator.engine import cleanup, images, platforms
+from generator.engine import containers, images
+from generator.engine.builds import BuildRequest, build_classic, build_with_buildx
 from generator.lock import mirrors
+from generator.oci import tar
 from tests.build.conftest import ARCH
-from tests.build.workspace import SMALL, shell
+from tests.build.workspace import SMALL, shell, shipped
 
 OTHER = "arm64" if ARCH == "amd64" else "amd64"
 
@@ -60,11 +63,34 @@ def test_clean_takes_what_is_ours_and_spares_images_built_on_top(engine, private
 
 def test_clean_takes_the_build_that_a_newer_one_replaced(engine, private):
     private.run("build")
-    replaced = images.inspect(engine, private.images[0].reference).id
+    replaced = images.inspect(engine, private.images[0].reference).digest
     private.write(private.entry | {"env": {"NEWER": "yes"}})
     private.run("build")
     private.run("clean", private.entry["name"])
     assert images.inspect(engine, replaced) is None
+
+
+@pytest.mark.parametrize("builder", ["sdk", "buildx"])
+def test_clean_knows_the_last_steps_of_either_builder(engine, small_image, tmp_path, builder):
+    """A nameless image that ends as ours do is ours, and one with a user's own last step is not."""
+    mark, source = f"test-history{secrets.token_hex(3)}", "org.opencontainers.image.source"
+    dockerfile = (shipped().folder(shipped().select([small_image])[0]) / "Dockerfile").read_text()
+    last_label = re.sub(rf'{labels.ID}=".*"', f'{labels.ID}="{mark}"', dockerfile[dockerfile.rindex("LABEL ") :])
+    (tmp_path / "context").write_bytes(tar.packed({"Dockerfile": f"FROM {small_image}\n{last_label}".encode()}, 0o644))
+    added = {labels.SOURCE: "1", "org.opencontainers.image.base.digest": "2", source: "3"}
+    build, name = build_classic if builder == "sdk" else build_with_buildx, f"localhost/{mark}"
+    made = []
+    try:
+        for use_cache in (True, False):  # The second build takes the first one's name.
+            with (tmp_path / "context").open("rb") as context:
+                stamp = {labels.SOURCE: str(use_cache)}
+                list(build(engine, BuildRequest(context, name, ARCH, {}, added | stamp, False, use_cache)))
+            made.append(images.inspect(engine, name).digest)
+        made.append(derive(engine, name, "ENV MINE=1", f"LABEL {source}=mine"))
+        assert list(images.made_images(engine, "", f"{labels.ID}={mark}")) == made[:1]
+    finally:
+        for image in reversed(made):
+            images.remove(engine, image)
 
 
 def test_clean_passes_over_an_image_that_another_run_removes(engine, small_image, monkeypatch):
@@ -79,16 +105,16 @@ def test_clean_passes_over_an_image_that_another_run_removes(engine, small_image
         return found
 
     monkeypatch.setattr(engine.api, "images", list_then_remove)
-    assert list(cleanup.made_images(engine, lambda _: False, f"{labels.ID}={mark}")) == []
+    assert list(images.made_images(engine, "", f"{labels.ID}={mark}")) == []
 
 
 def test_without_emulation_the_message_says_how_to_get_it(engine, monkeypatch, tmp_path):
-    monkeypatch.setattr(platforms, "_BINFMT", tmp_path)
+    monkeypatch.setattr(containers, "_BINFMT", tmp_path)
     with pytest.raises(MachineError) as refusal:
-        platforms.require(engine, OTHER)
+        containers.require_arch(engine, OTHER)
     assert "qemu-user-static" in refusal.value.remedy
     (tmp_path / {"arm64": "qemu-aarch64", "amd64": "qemu-x86_64"}[OTHER]).write_text("enabled\nflags: POF\n")
-    assert platforms.can_run(engine, OTHER)
+    assert containers.can_run(engine, OTHER)
 
 
 @pytest.fixture
@@ -106,7 +132,7 @@ def test_a_cold_build_gives_the_same_layers_from_the_base_to_the_wheels(engine, 
     named.run("build", "--no-cache")
     cold, earlier = (images.inspect(engine, name) for name in (named.images[0].reference, small_image))
     last = -3  # Two COPYs of small files, and the user's account.
-    assert cold.id != earlier.id
+    assert cold.digest != earlier.digest
     assert cold.diff_ids[:last] == earlier.diff_ids[:last]
 
 

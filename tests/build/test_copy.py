@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 
 from generator.build import builder, context, settings
-from generator.build.bootstrap import reference
 from generator.build.pipeline import build_matrix
 from generator.build.plan import make_plan
 from generator.build.render import render
@@ -22,7 +21,6 @@ from generator.core.errors import FactoryError
 from generator.engine import images
 from generator.lock.project import Project, Target
 from generator.matrix.spec import Copy, Spec
-from tests.build.conftest import ARCH
 from tests.build.workspace import SMALL, is_current, shell, shipped
 
 TREE = [
@@ -136,7 +134,7 @@ ran"""
 @pytest.mark.parametrize(
     "how", ["sdk", "docker", *(pytest.param(x, marks=pytest.mark.slow) for x in ("buildx", "docker-buildx"))]
 )
-def test_the_same_files_arrive_however_it_is_built(engine, private, how, rules):
+def test_the_same_files_arrive_however_it_is_built(engine, private, base_image, how, rules):
     home = private.path
     left_out = [".env.production", "secrets/db.yaml", ".git/config", ".venv/x", "my app/__pycache__/x", "my app/.git/x"]
     write(home, dict.fromkeys([*left_out, "my app/é.py"], "") | {".dockerignore": ".env*\nsecrets\n" + rules})
@@ -155,7 +153,7 @@ def test_the_same_files_arrive_however_it_is_built(engine, private, how, rules):
         private.run("render")
         command = (private.folder / "Dockerfile").read_text().splitlines()[1].partition(": docker ")[2].split()
         with settings.host_settings(engine, image) as host:
-            arguments = host.arguments | {"BASE": reference("bookworm", ARCH)}
+            arguments = host.arguments | {"BASE": base_image}
             options = ["--network=host", f"--tag={image.reference}", *(f"--build-arg={name}" for name in arguments)]
             docker(engine, how, *command, *options, cwd=home, env=arguments)
     assert [line.rstrip() for line in shell(engine, image.reference, LIST).splitlines()] == ARRIVES.splitlines()

@@ -4,26 +4,16 @@ import re
 import resource
 import shutil
 import signal
-import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from generator.build import disk
+from generator.build import pipeline
 from generator.core.errors import MachineError
 from generator.engine import images
-from tests.build.engine_relay import EngineRelay
 from tests.build.workspace import SMALL, shipped
 from tests.waiting import PATIENCE, wait_until
-
-
-@pytest.fixture
-def relay(engine):
-    with tempfile.TemporaryDirectory() as folder:  # pytest's own folders are too long for a socket's name.
-        server = EngineRelay(Path(folder, "socket"), engine)
-        yield server
-        server.die()
 
 
 def stalled_build(private, index, **env):
@@ -147,7 +137,7 @@ def test_a_full_disk_leaves_the_old_files_whole(small):
 
 def test_a_build_that_cannot_fit_does_not_start(engine, monkeypatch):
     torch, jax = (shipped().select([f"{name}-*-cuda13*-amd64"]) for name in ("pytorch", "jax"))
-    monkeypatch.setattr(disk.shutil, "disk_usage", lambda _: SimpleNamespace(free=4e9))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=4e9))
     with pytest.raises(MachineError, match=r"needs about \d\.\d GB.* has 4.0 GB free"):
-        disk.require_space(engine, jax, [])
-    disk.require_space(engine, jax, torch)
+        pipeline.require_space(engine, jax, [])
+    pipeline.require_space(engine, jax, torch)

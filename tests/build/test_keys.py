@@ -105,9 +105,9 @@ def test_it_audits_clean(custom):
 
 
 def test_a_second_build_needs_no_network_and_changes_nothing(engine, custom):
-    before = images.inspect(engine, custom.reference).id
+    before = images.inspect(engine, custom.reference).digest
     assert [row["status"] for row in custom.json("build")["images"]] == ["up-to-date"]
-    assert images.inspect(engine, custom.reference).id == before
+    assert images.inspect(engine, custom.reference).digest == before
 
 
 def test_ssh_refuses_to_start_without_a_key(engine, custom):

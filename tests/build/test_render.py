@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from generator.build.wheel_layers import wheel_layers
+from generator.build.plan import wheel_layers
 from generator.cuda import libraries
 from generator.lock.model import input_checksum
 from generator.matrix.spec import Index, Spec

@@ -37,6 +37,8 @@ class WheelIndex(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/index"
         self.wheels = {}
         self.password = None
+        #: What precedes the path in a page's links.
+        self.link_origin = ""
         #: How many of the next requests get a reset.
         self.resets = 0
         #: While set, a download waits for `release`.
@@ -72,7 +74,7 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(200, index.wheels[name][1], "application/zip")
         else:
             links = [
-                f'<a href="/files/{file}#sha256={hashlib.sha256(content).hexdigest()}">{file}</a>'
+                f'<a href="{index.link_origin}/files/{file}#sha256={hashlib.sha256(content).hexdigest()}">{file}</a>'
                 for file, (project, content) in index.wheels.items()
                 if project == name
             ]

@@ -7,7 +7,7 @@ import pytest
 
 from generator.core.platform import ARCHES
 from generator.engine import RunRequest, containers, images
-from generator.engine.platforms import can_run
+from generator.engine.containers import can_run
 from generator.verify import evidence
 from generator.verify.emulation import arm64_cpuinfo
 

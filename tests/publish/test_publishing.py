@@ -12,7 +12,7 @@ from cyclonedx.validation.json import JsonStrictValidator
 from generator.catalog.from_registry import read_published
 from generator.core import labels
 from generator.core.errors import MachineError
-from generator.engine import images, platforms
+from generator.engine import containers, images
 from generator.oci.compression import Compression
 from generator.oci.reference import Repository
 from generator.publish import attachments, layers
@@ -109,7 +109,7 @@ def test_only_the_entrys_own_tested_image_is_published(workshop, gateway, reposi
 
 
 def test_without_select_it_takes_what_the_engine_can_run(workshop, repository, monkeypatch):
-    monkeypatch.setattr(platforms, "can_run", lambda engine, arch: arch == "arm64")
+    monkeypatch.setattr(containers, "can_run", lambda engine, arch: arch == "arm64")
     workshop.build(workshop.arm)
     outcome = publish(workshop, repository)
     assert ([row.id for row in outcome.rows], outcome.findings) == ([workshop.arm.id], [])

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from generator.engine import images
+from generator.engine.client import checked
 from tests.publish.fixtures import *  # noqa: F403
 
 SOURCES = Path(__file__).parent / "sources"
@@ -50,7 +51,7 @@ def derive(engine):
         events = engine.api.build(
             fileobj=context, custom_context=True, tag=made[-1], network_mode="none", forcerm=True, decode=True
         )
-        assert not list(filter(None, map(images.stream_error, events)))
+        list(checked(events))
         return made[-1]
 
     yield build
