@@ -45,7 +45,7 @@ def test_it_is_locked_built_tested_and_picked(tool, engine, small_image):
     # A neighbour's lock gives it the small image's base and Python, which the engine has already.
     neighbour = small_image.partition(":")[2]
     shutil.copytree(ROOT / "dockerfiles" / neighbour, tool.project / "dockerfiles" / neighbour)
-    name = f"toy-{uuid.uuid4().hex[:8]}"
+    name = f"our-toy-{uuid.uuid4().hex[:8]}"
     (tool.project / "images.yaml").write_text(
         f"defaults: {{python: '3.12', cuda: none, arch: {engine.facts.arch}}}\n"
         f"images: [{{framework: onnxruntime}}, {{framework: toy, name: {name}}}]"
