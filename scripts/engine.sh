@@ -14,7 +14,7 @@ answers() {
     "$python" -c '
 import sys
 from generator.engine.client import Engine, NoPermission
-from generator.errors import MachineError
+from generator.core.errors import MachineError
 try:
     Engine.connect()
 except NoPermission as error:

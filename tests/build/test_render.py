@@ -145,8 +145,7 @@ def test_every_wheel_is_in_one_layer_and_no_download_passes_1_gb():
 
 def test_no_shipped_image_has_two_cuda_stacks():
     for image in shipped().images:
-        parts = [libraries.of_wheel(wheel.name) for wheel in image.lock.wheels]
-        parts = [part for part in parts if part]
+        parts = [re.sub(r"-cu\d+$", "", wheel.name) for wheel in image.lock.wheels if libraries.of_wheel(wheel.name)]
         assert len(parts) == len(set(parts)), image.id
         assert image.cuda != "none" or not parts
 
