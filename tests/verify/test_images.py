@@ -111,7 +111,7 @@ def test_an_image_that_is_not_built_does_not_pass(run, engine, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "said"), [("pytroch", "Did you mean pytorch"), ("a b:c", "no image reference"), ("../x", "no image ref")]
+    ("name", "said"), [("pytroch", "Did you mean pytorch"), ("a b:c", "not an image"), ("../x", "not an image")]
 )
 def test_a_mistyped_name_is_never_pulled(cli, engine, name, said):
     process = cli("test", name)
