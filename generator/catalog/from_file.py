@@ -11,7 +11,7 @@ _MOST_BYTES = 32 << 20
 
 
 def read_catalog(place: str) -> Catalog:
-    """`place` is the index, or the page or the folder that lies around it."""
+    """Reads a catalog. `place` is the index, or the page or the folder that lies around it."""
     origin, content = _fetch(place) if "://" in place else _read(Path(place))
     if len(content) > _MOST_BYTES:
         raise InputError(f"{origin} is not a catalog: it is larger than {_MOST_BYTES >> 20} MiB.")
@@ -24,7 +24,10 @@ def read_catalog(place: str) -> Catalog:
 
 def _read(path: Path) -> tuple[str, bytes]:
     try:
-        path = path / INDEX_FILE if path.is_dir() else path.with_name(INDEX_FILE) if path.suffix == ".html" else path
+        if path.is_dir():
+            path = path / INDEX_FILE
+        elif path.suffix == ".html":
+            path = path.with_name(INDEX_FILE)
         with path.open("rb") as file:
             return str(path), file.read(_MOST_BYTES + 1)
     except OSError as error:

@@ -1,18 +1,26 @@
 """The answer to `pick`: the images that run on a machine, and in words what there is to know about the rest."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from generator.catalog.index import Offer
-from generator.catalog.remedies import what_would_fit
+from generator.catalog.needs import needs_of
+from generator.components import frameworks
 from generator.core.findings import Finding, by_severity
-from generator.core.platform import NO_CUDA
-from generator.core.versions import numbers
+from generator.core.platform import ARCHES, NO_CUDA
+from generator.core.versions import numbers, older
 from generator.cuda.code import dotted
+from generator.cuda.releases import paired_driver
 from generator.hardware.fit import NO_CODE, OLD_CPU, OLD_DRIVER, Fit, cautions, fit
 from generator.hardware.gpus import Gpu, generation_after
 from generator.hardware.machine import Machine
 from generator.solver.builds import title
+from generator.solver.options import options
+from generator.solver.query import Query
+
+#: The newest Python that a framework allows is often one that its dependencies have no wheels for yet.
+_USUAL_PYTHON_MINOR = 12
 
 
 @dataclass(frozen=True)
@@ -24,7 +32,7 @@ class Picked:
 
 
 def pick(offers: Sequence[Offer], machine: Machine, framework: str | None = None) -> Picked:
-    """`offers` are in order of preference."""
+    """Finds the offers that run on a machine. They come in order of preference."""
     verdicts = rank(offers, machine, framework)
     fitting = tuple(pair for pair in verdicts if pair[1].obstacle is None)
     findings = list(cautions(machine, machine.arch))
@@ -79,9 +87,8 @@ def _reach(offer: Offer, unserved: Sequence[Gpu]) -> str:
         return f": it starts at compute capability {dotted(served[0])}"
     if served and any(gpu.capability > served[-1] for gpu in unserved):
         later = generation_after(served[-1])
-        return f": it ends at compute capability {dotted(served[-1])}" + (
-            f", with nothing for {later} or later" if later else ""
-        )
+        beyond = f", with nothing for {later} or later" if later else ""
+        return f": it ends at compute capability {dotted(served[-1])}{beyond}"
     return ""
 
 
@@ -105,19 +112,17 @@ def _nothing_fits(
     offers: Sequence[Offer], verdicts: Sequence[tuple[Offer, Fit]], machine: Machine, framework: str | None
 ) -> Finding:
     kind = f"{title(framework)} image" if framework else "image"
-    remedy = what_would_fit(verdicts, machine, framework)
+    remedy = _what_would_fit(verdicts, machine, framework)
     if verdicts:
         # The obstacle that is easiest to remove speaks for all.
         ease = (OLD_DRIVER, OLD_CPU, NO_CODE)
-        offer, verdict = min(
-            verdicts,
-            key=lambda pair: (
-                ease.index(pair[1].obstacle or ""),
-                numbers(pair[1].driver or "") if pair[1].obstacle == OLD_DRIVER else (),
-            ),
-        )
+        obstacle = min((verdict.obstacle or NO_CODE for _, verdict in verdicts), key=ease.index)
+        nearest = [pair for pair in verdicts if pair[1].obstacle == obstacle]
+        if obstacle == OLD_DRIVER:
+            nearest.sort(key=lambda pair: numbers(pair[1].driver or ""))
+        offer, verdict = nearest[0]
         message = f"No {kind} runs on this machine. The nearest, {offer.id}, {_reason(offer, verdict, machine)}."
-        return Finding(verdict.obstacle or NO_CODE, "error", message, remedy)
+        return Finding(obstacle, "error", message, remedy)
     named = [offer for offer in offers if framework in (None, offer.framework)]
     if not named:
         return Finding("no-image", "error", f"There is no {kind} to pick from.", remedy)
@@ -126,3 +131,46 @@ def _nothing_fits(
     if machine.has_gpu:
         return Finding("cpu-only-build", "error", f"Every {kind} for {machine.arch} is for the CPU alone.", remedy)
     return Finding("no-image", "error", f"This machine has no GPU, and every {kind} for it is made for one.", remedy)
+
+
+def _what_would_fit(verdicts: Sequence[tuple[Offer, Fit]], machine: Machine, framework: str | None) -> str:
+    """The oldest driver that would do, and a matrix entry that needs no change to the machine."""
+    ways = []
+    if waiting := [(verdict.driver or "", offer) for offer, verdict in verdicts if verdict.obstacle == OLD_DRIVER]:
+        driver, offer = min(waiting, key=lambda pair: numbers(pair[0]))
+        ways.append(f"Upgrade the driver to {driver} or later, and {offer.id} runs.")
+    names = (framework,) if framework else frameworks()
+    attempts = (
+        (entry, how)
+        for default_index, how in ((True, "and build it"), (False, "with its vendor's own index under `indexes`"))
+        for name in names
+        if (entry := _entry(name, machine, default_index))
+    )
+    if found := next(attempts, None):
+        ways.append(f"{'Or add' if ways else 'Add'} this entry to images.yaml, {found[1]}:\n  - {found[0]}")
+    elif not ways:
+        subject = title(framework) if framework else "any framework"
+        ways.append(f"The tables hold no release of {subject} that can be built for this machine.")
+    if not machine.has_gpu:
+        ways.append("To pick for a machine with a GPU, name it with --gpu.")
+    return "\n".join(ways)
+
+
+def _entry(framework: str, machine: Machine, default_index: bool) -> str | None:
+    if machine.arch not in ARCHES:
+        return None
+    gpus = tuple(dict.fromkeys(dotted(gpu.capability) for gpu in machine.gpus))
+    cuda = None if machine.has_gpu else NO_CUDA
+    for option in options(Query(framework, cuda=cuda, arch=machine.arch, machine=replace(machine, cpu=None))):
+        if option.default_index != default_index or (NO_CUDA in option.cuda) == machine.has_gpu:
+            continue
+        # A release that the driver knows in full is safer than one that it runs by minor-version compatibility.
+        known = (cuda for cuda in option.cuda if not older(machine.driver or "", paired_driver(cuda) or ""))
+        release = next(known, option.cuda[0])
+        query = Query(framework, option.version, release, arch=machine.arch, machine=machine)
+        if fit(needs_of(query, {}, machine.gpus), machine).obstacle is None:
+            python = min(option.pythons, key=lambda python: abs(numbers(python)[1] - _USUAL_PYTHON_MINOR))
+            keys = {"version": option.version, "cuda": release, "python": python, "gpus": gpus}
+            members = [f"{key}: {json.dumps(value)}" for key, value in keys.items() if value]
+            return "{" + ", ".join([f"framework: {framework}", *members, f"arch: {machine.arch}"]) + "}"
+    return None

@@ -1,7 +1,6 @@
 import sys
 from typing import Annotated
 
-import jinja2
 import typer
 
 from generator.cli import output
@@ -22,6 +21,6 @@ def command(
     with step("Examining this host"):
         report = examine(python or sys.executable)
     data = report.to_json(find_faults(report))
-    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), trim_blocks=True, lstrip_blocks=True)
-    text = templates.get_template("doctor.j2").render(data)
-    output.report(as_json, data, [text], [Finding(**finding) for finding in data["findings"]])
+    output.report(
+        as_json, data, [output.render("doctor.j2", data)], [Finding(**finding) for finding in data["findings"]]
+    )

@@ -29,6 +29,22 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
+def render(template: str, values: Mapping[str, Any]) -> str:
+    """Fills one of the templates beside this module."""
+    import jinja2
+
+    loader = jinja2.PackageLoader(__package__, "")
+    environment = jinja2.Environment(loader=loader, trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.do"])
+    return environment.get_template(template).render(values, filled_table=_filled_table)
+
+
+def _filled_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A table without its empty columns."""
+    columns = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
+    names, *cells = zip(*columns, strict=True)
+    return table(names, cells)
+
+
 def show_findings(findings: Iterable[Finding]) -> None:
     coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     for finding in findings:

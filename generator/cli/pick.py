@@ -1,8 +1,8 @@
 import shlex
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
@@ -15,7 +15,6 @@ from generator.cli.options import Cpu, Driver, Json
 from generator.components import parse_framework
 from generator.core.errors import InputError
 from generator.core.findings import Finding, by_severity
-from generator.core.platform import NO_CUDA
 from generator.hardware.fit import Fit
 from generator.hardware.host import read_host
 from generator.hardware.machine import Machine
@@ -23,8 +22,7 @@ from generator.lock.project import Project
 from generator.oci.reference import Repository
 
 
-@dataclass(frozen=True)
-class _Source:
+class _Source(NamedTuple):
     name: str
     offers: tuple[Offer, ...]
     findings: list[Finding]
@@ -59,14 +57,10 @@ def command(
     choice = pick(source.offers, machine, wanted)
     findings = by_severity([*notes, *choice.findings, *source.findings])
     rows = [_row(offer, verdict, machine, source.matrix) for offer, verdict in choice.fitting]
-    if as_json:
-        output.show_json(
-            {"images": rows, "findings": [finding.to_json() for finding in findings], "machine": machine.to_json()}
-        )
-    else:
-        output.show(f"{'The machine described' if described else 'This host'}: {machine}\nImages from: {source.name}")
-        _show(rows, findings)
-    output.exit_on_error(findings)
+    values = {"described": described, "machine": machine, "source": source.name, "rows": rows, "findings": findings}
+    shown = [finding for finding in findings if as_json or finding.severity != "info"]
+    text = output.render("pick.j2", values)
+    output.report(as_json, {"images": rows, "machine": machine.to_json()}, [text if shown else text.rstrip()], shown)
 
 
 def _this_host() -> tuple[Machine, list[Finding]]:
@@ -111,29 +105,3 @@ def _row(offer: Offer, verdict: Fit, machine: Machine, matrix: Path | None) -> d
         "requirements": offer.needs.source,
         "command": shlex.join(words),
     }
-
-
-def _show(rows: list[dict[str, Any]], findings: list[Finding]) -> None:
-    if rows:
-        output.show(f"\nBest: {rows[0]['id']}\n  {rows[0]['command']}\n")
-        columns = {
-            "RUNS HERE": [row["id"] for row in rows],
-            "GPU CODE": [row["gpu_code"] for row in rows],
-            "MIN DRIVER": [row["min_driver"] for row in rows],
-            "KNOWN FROM": [row["requirements"] for row in rows],
-            "DOWNLOAD": [row["size"] and f"{row['size'] / 1e6:,.0f} MB" for row in rows],
-            "GPU TEST": [_gpu_test(row) for row in rows],
-        }
-        filled = {name: cells for name, cells in columns.items() if any(cells)}
-        output.show(output.table(list(filled), zip(*filled.values(), strict=True)))
-    if passed_over := [f"  {finding.message}" for finding in findings if finding.severity == "info"]:
-        output.show("\n".join(["\nPassed over:", *passed_over]))
-    if serious := [finding for finding in findings if finding.severity != "info"]:
-        output.show()
-        output.show_findings(serious)
-
-
-def _gpu_test(row: dict[str, Any]) -> str | None:
-    if row["digest"] is None or row["cuda"] == NO_CUDA:
-        return None
-    return "passed" if row["levels"].get("gpu") == "passed" else "NOT TESTED"

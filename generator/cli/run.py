@@ -60,7 +60,7 @@ def command(
         terminal=os.isatty(0) and os.isatty(1) and not as_json,
         options=[word for flag, values in given.items() for value in values or () for word in (flag, value)],
     )
-    result = {"image": launch.image, "command": launch.command, "env": launch.env}
+    result = {"image": image, "command": launch.command, "env": launch.env}
     if not print_only:
         status = _start(launch, keep_stdout=as_json)
         output.show_json(result | {"status": status})

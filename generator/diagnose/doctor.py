@@ -2,20 +2,21 @@
 
 import os
 import platform
-import re
 import shutil
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+
+from pydantic import TypeAdapter
 
 from generator.core.errors import FactoryError
 from generator.core.findings import Finding
 from generator.core.release import __version__
+from generator.cuda.code import dotted
 from generator.diagnose.installed import InstalledCudnn, InstalledToolkit, find_cudnns, find_toolkits
 from generator.diagnose.loads import Python, examine_python
-from generator.diagnose.privacy import scrub
+from generator.diagnose.privacy import scrubbed, without_engine_host
 from generator.engine import Engine
 from generator.engine.attach import attach_method, cdi_specs
 from generator.hardware.host import Host, read_host
@@ -25,6 +26,12 @@ _VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "CUDA_HOME", "LD
 _TOOLKIT_PROGRAMS = ("nvidia-ctk", "nvidia-container-runtime-hook", "nvidia-container-cli")
 _CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 _NVIDIA_VENDOR, _DISPLAY_CLASS = "0x10de", "0x03"
+#: The members of a report that only serve to find faults.
+_NOT_SHOWN: dict[str, Any] = {
+    "host": {"cpu": {"features"}},
+    "python": {"prefix": True, "path": True, "frameworks": {"__all__": {"printed"}}},
+    "engine": {"root_dir", "remedy"},
+}
 
 
 @dataclass(frozen=True)
@@ -69,39 +76,24 @@ class Report:
     cdi_specs: tuple[str, ...]
     disks: tuple[Disk, ...]
     toolkits: tuple[InstalledToolkit, ...]
-    cudnns: tuple[InstalledCudnn, ...]
+    cudnn: tuple[InstalledCudnn, ...]
     python: Python
-    #: What each framework printed while it started. It is explained, never shown.
-    printed: dict[str, str] = field(repr=False)
     environment: dict[str, str] = field(repr=False)
 
     def to_json(self, findings: list[Finding]) -> dict[str, Any]:
-        """The only form in which a report leaves this package: free of user names and secrets."""
-        driver, cpu = self.host.driver, self.host.cpu
-        data = {
-            "schema": 1,
-            "tool": __version__,
-            "system": asdict(self.system),
-            "cpu": _without(cpu, "features"),
-            "gpus": [
-                asdict(gpu) | {"capability": gpu.capability and "{}.{}".format(*gpu.capability)} for gpu in driver.gpus
-            ],
-            "driver": _without(driver, "gpus"),
-            "toolkits": [asdict(toolkit) for toolkit in self.toolkits],
-            "cudnn": [asdict(cudnn) for cudnn in self.cudnns],
-            "python": _without(self.python, "prefix", "path"),
-            "engine": _without(self.engine, "root_dir", "remedy"),
-            "container_toolkit": self.container_toolkit,
-            "cdi_specs": self.cdi_specs,
-            "disks": [asdict(disk) for disk in self.disks],
-            "environment": self.environment,
-            "findings": [finding.to_json() for finding in findings],
-        }
-        return {key: _scrubbed(value) for key, value in data.items()}
+        """Gives the report as it may leave this package: free of user names and secrets."""
+        data = TypeAdapter(Report).dump_python(self, exclude=_NOT_SHOWN)
+        data |= data.pop("host")
+        data["gpus"] = data["driver"].pop("gpus")
+        for gpu in data["gpus"]:
+            gpu["capability"] = gpu["capability"] and dotted(gpu["capability"])
+        data["findings"] = [finding.to_json() for finding in findings]
+        return {"schema": 1, "tool": __version__, **scrubbed(data)}
 
 
 def examine(executable: str) -> Report:
-    python, printed = examine_python(executable)
+    """Gathers the facts of this host and of one Python on it."""
+    python = examine_python(executable)
     engine = _containers()
     places = {"engine": None if engine.remote else engine.root_dir, "folder": ".", "shm": "/dev/shm"}
     return Report(
@@ -112,9 +104,8 @@ def examine(executable: str) -> Report:
         cdi_specs=tuple(str(spec) for folder in _CDI_FOLDERS for spec in cdi_specs(Path(folder))),
         disks=tuple(disk for use, path in places.items() if path and (disk := _disk(use, Path(path)))),
         toolkits=tuple(find_toolkits(python)),
-        cudnns=tuple(find_cudnns(python)),
+        cudnn=tuple(find_cudnns(python)),
         python=python,
-        printed=printed,
         environment={name: os.environ[name] for name in _VARIABLES if name in os.environ},
     )
 
@@ -129,13 +120,8 @@ def _system() -> System:
             vendor, kind = ((device / fact).read_text().strip() for fact in ("vendor", "class"))
             pci_gpus += vendor == _NVIDIA_VENDOR and kind.startswith(_DISPLAY_CLASS)
     in_container = any(map(os.path.exists, ("/.dockerenv", "/run/.containerenv", "/.singularity.d")))
-    return System(
-        name=name,
-        kernel=platform.release(),
-        libc=" ".join(platform.libc_ver()).strip() or None,
-        in_container=in_container or "KUBERNETES_SERVICE_HOST" in os.environ,
-        pci_gpus=pci_gpus,
-    )
+    libc = " ".join(platform.libc_ver()).strip() or None
+    return System(name, platform.release(), libc, in_container or "KUBERNETES_SERVICE_HOST" in os.environ, pci_gpus)
 
 
 def _containers() -> Containers:
@@ -146,19 +132,7 @@ def _containers() -> Containers:
     except ImportError:
         return Containers(failure="The docker SDK is not installed.", remedy="Run `pip install docker`.")
     except FactoryError as error:
-        return Containers(failure=_without_engine_host(error.message), remedy=error.remedy)
-
-
-def _without_engine_host(message: str) -> str:
-    address = os.environ.get("DOCKER_HOST", "")
-    if not address or address.startswith("unix:"):
-        return message
-    message = message.replace(address, "DOCKER_HOST")
-    with suppress(ValueError):
-        parts = urlsplit(address)
-        for private in filter(None, (parts.password, parts.username, parts.hostname)):
-            message = re.sub(rf"\b{re.escape(private)}\b", "<hidden>", message)
-    return message
+        return Containers(failure=without_engine_host(error.message), remedy=error.remedy)
 
 
 def _disk(use: str, path: Path) -> Disk | None:
@@ -166,15 +140,3 @@ def _disk(use: str, path: Path) -> Disk | None:
         usage = shutil.disk_usage(path)
         return Disk(use, usage.free, usage.total)
     return None
-
-
-def _without(facts: Any, *left_out: str) -> dict[str, Any]:
-    return {key: value for key, value in asdict(facts).items() if key not in left_out}
-
-
-def _scrubbed(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _scrubbed(member) for key, member in value.items()}
-    if isinstance(value, list | tuple):
-        return [_scrubbed(member) for member in value]
-    return scrub(value) if isinstance(value, str) else value

@@ -2,15 +2,14 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
 import ahocorasick
 
 from generator.core.findings import Finding, Severity, by_severity
-from generator.diagnose.logs import Readable, Window, windows
-from generator.diagnose.phrases import Phrase
+from generator.diagnose.logs import Window, windows
 from generator.diagnose.symptoms import RANKS, Symptom, causes, symptoms
 
 # Tracebacks quote source code, and with it the messages of errors that did not happen.
@@ -26,6 +25,8 @@ class _Sighting:
     """Where a symptom first shows."""
 
     symptom: Symptom
+    #: Its offset in the window, and the number of its line in the log.
+    position: int
     number: int
     line: str
     says: str
@@ -37,7 +38,7 @@ class _Sighting:
         return RANKS.index(self.symptom.rank), len(self.symptom.causes) > 1, warned
 
 
-def explain(log: Readable) -> list[Finding]:
+def explain(log: io.BufferedIOBase) -> list[Finding]:
     """The causes that a log shows. It is read once, in constant memory. There is at most one finding for each code."""
     seen = sorted(_sightings(log), key=lambda one: one.order)
     telling = [one for one in seen if one.symptom.rank in ("cause", "sign")]
@@ -72,7 +73,8 @@ def _finding(code: str, sighting: _Sighting, seen: list[_Sighting]) -> Finding:
     symptom, cause = sighting.symptom, causes()[code]
     place = symptom.causes.index(code)
     related = (one.says for one in seen if one.symptom.causes == (code,) and one.symptom.rank != "notice")
-    details = list(dict.fromkeys(filter(None, (sighting.says * (place == 0), *related))))[:_MOST_DETAILS]
+    said = [sighting.says, *related] if place == 0 else related
+    details = list(dict.fromkeys(filter(None, said)))[:_MOST_DETAILS]
     message, remedy = " ".join([cause.means, *details]), (place == 0 and symptom.remedy) or cause.remedy
     if len(symptom.causes) > 1:
         message = f"{POSSIBLE} {place + 1} of {len(symptom.causes)}: {message}"
@@ -92,42 +94,36 @@ def _index() -> tuple[dict[Symptom, set[bytes]], ahocorasick.Automaton]:
     return anchors, automaton
 
 
-def _sightings(log: Readable) -> Iterator[_Sighting]:
+def _sightings(log: io.BufferedIOBase) -> Iterator[_Sighting]:
     """Each symptom once, in the log's order."""
     unseen = list(symptoms())
     anchors, automaton = _index()
     for window in windows(log):
         present = {anchor for _, anchor in automaton.iter(window.squashed.decode())}
-        found = [
-            first
-            for symptom in unseen
-            if not anchors[symptom].isdisjoint(present) and (first := _first(symptom, window, present))
-        ]
-        for _, sighting in sorted(found, key=lambda first: first[0]):
+        found = [_first(one, window, present) for one in unseen if not anchors[one].isdisjoint(present)]
+        for sighting in sorted(filter(None, found), key=lambda one: one.position):
             unseen.remove(sighting.symptom)
             yield sighting
 
 
-def _first(symptom: Symptom, window: Window, present: set[bytes]) -> tuple[int, _Sighting] | None:
-    """The symptom's first position in the window."""
+def _first(symptom: Symptom, window: Window, present: set[bytes]) -> _Sighting | None:
+    """Finds the symptom's first match in a window. `present` are the anchors that the window holds."""
     also = [phrase for phrase in symptom.also if phrase.within(window.squashed)]
     if symptom.also and not also:
         return None
-    hits = []
-    for phrase in symptom.match:
-        for match in phrase.matches(window) if phrase.anchor in present else ():
-            if _counts(also, symptom.unless, *window.around(*match.span())):
-                hits.append((phrase, match))
-                break
+
+    def counts(match: re.Match[bytes]) -> bool:
+        before, matched, after = window.around(*match.span())
+        line = before + matched + after
+        if also and not any(phrase.within(line) for phrase in also):
+            return False
+        harmless = any(phrase.within(line) for phrase in symptom.unless)
+        return not (harmless or _RAISED.search(before) or _TESTED_FOR.match(after))
+
+    phrases = (phrase for phrase in symptom.match if phrase.anchor in present)
+    hits = [(phrase, match) for phrase in phrases if (match := next(filter(counts, phrase.matches(window)), None))]
     if not hits:
         return None
     phrase, match = min(hits, key=lambda hit: hit[1].start())
-    number, text = window.quote(*match.span())
-    return match.start(), _Sighting(symptom, number, text, symptom.says.format(**phrase.values(window, match)))
-
-
-def _counts(also: Sequence[Phrase], unless: Sequence[Phrase], before: bytes, matched: bytes, after: bytes) -> bool:
-    line = before + matched + after
-    if (also and not any(phrase.within(line) for phrase in also)) or any(phrase.within(line) for phrase in unless):
-        return False
-    return not _RAISED.search(before) and not _TESTED_FOR.match(after)
+    says = symptom.says.format(**phrase.values(window, match))
+    return _Sighting(symptom, match.start(), *window.quote(*match.span()), says)

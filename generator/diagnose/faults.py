@@ -27,7 +27,11 @@ _INSTALL_DRIVER = "Install your distribution's NVIDIA driver and reboot. With Se
 def find_faults(report: Report) -> list[Finding]:
     findings = [*_driver(report), *_cudnn(report), *_engine(report), *_machine(report)]
     for framework in report.python.frameworks:
-        findings += [*_start(report, framework), *_gpu_support(report, framework), *_copies(report, framework)]
+        support = _gpu_support(report, framework)
+        too_old = any(each.code == OLD_DRIVER and each.severity == "error" for each in support)
+        if framework.failure or not too_old:  # An old driver is cause enough for seeing no GPU.
+            findings += _start(report, framework)
+        findings += [*support, *_copies(report, framework)]
     return by_severity(findings)
 
 
@@ -42,9 +46,8 @@ def _driver(report: Report) -> Iterator[Finding]:
         yield Finding("driver-library-mismatch", "error", f"The driver does not work: {driver.failure}", mismatch)
     elif driver.failure:
         remedy = next((finding.remedy for finding in explain_text(driver.failure)), _INSTALL_DRIVER)
-        yield Finding(
-            "gpu-not-exposed", "error", f"The driver is installed, but shows no GPU: {driver.failure}", remedy
-        )
+        message = f"The driver is installed, but shows no GPU: {driver.failure}"
+        yield Finding("gpu-not-exposed", "error", message, remedy)
     elif not driver.gpus:
         if report.system.in_container:
             message, remedy = "This container has no GPU.", "Start it with `--gpus all`, or use the CPU images."
@@ -57,42 +60,28 @@ def _driver(report: Report) -> Iterator[Finding]:
         yield Finding("gpu-not-exposed", "warning", "CUDA_VISIBLE_DEVICES hides every GPU.", "Unset it.")
     if driver.version and numbers(driver.version) < numbers(oldest := minimum_driver("12.0") or ""):
         message = f"Driver {driver.version} cannot run CUDA 12 or later, which current frameworks need."
-        yield Finding(
-            "driver-too-old", "warning", message, f"Install driver {oldest} or later, or see what `pick` finds."
-        )
-    for library in report.python.libraries:
-        if library.name != "libcuda":
-            continue
-        folder = PurePath(library.path).parent
-        foreign = driver.version and len(numbers(library.version or "")) > 1 and library.version != driver.version
+        yield Finding(OLD_DRIVER, "warning", message, f"Install driver {oldest} or later, or see what `pick` finds.")
+    for library in (each for each in report.python.libraries if each.name == "libcuda"):
+        folder, version = PurePath(library.path).parent, numbers(library.version or "")
+        foreign = driver.version and len(version) > 1 and library.version != driver.version
         if folder.name == "stubs" or (foreign and "wsl" not in folder.parts):
             # A compat library that is newer than the driver is meant to be loaded, on datacenter GPUs.
-            newer = numbers(library.version or "") > numbers(driver.version or "") and folder.name != "stubs"
-            yield Finding(
-                "driver-library-mismatch",
-                "warning" if newer else "error",
-                f"Programs load {library.path}, which is not this host's driver.",
-                f"Take {folder} out of LD_LIBRARY_PATH and /etc/ld.so.conf.d, then run `ldconfig`.",
-            )
+            newer = version > numbers(driver.version or "") and folder.name != "stubs"
+            message = f"Programs load {library.path}, which is not this host's driver."
+            remedy = f"Take {folder} out of LD_LIBRARY_PATH and /etc/ld.so.conf.d, then run `ldconfig`."
+            yield Finding("driver-library-mismatch", "warning" if newer else "error", message, remedy)
 
 
 def _cudnn(report: Report) -> Iterator[Finding]:
-    loaded = report.python.loaded_paths
-    for cudnn in report.cudnns:
-        if cudnn.missing:
-            yield Finding(
-                "cudnn-missing",
-                "error" if cudnn.path in loaded else "warning",
-                f"The cuDNN {cudnn.version} at {cudnn.path} is incomplete: it lacks {', '.join(cudnn.missing)}.",
-                "Install it again, whole: cuDNN loads these files at the first convolution.",
-            )
-    if not report.cudnns:
-        yield Finding(
-            "cudnn-missing",
-            "info",
-            "No cuDNN is installed here. Neither the driver nor the CUDA toolkit includes it.",
-            "Images bring their own. For this Python: `pip install nvidia-cudnn-cu12` (or -cu13, for CUDA 13).",
-        )
+    for cudnn in (each for each in report.cudnn if each.missing):
+        message = f"The cuDNN {cudnn.version} at {cudnn.path} is incomplete: it lacks {', '.join(cudnn.missing)}."
+        remedy = "Install it again, whole: cuDNN loads these files at the first convolution."
+        loaded = cudnn.path in report.python.loaded_paths
+        yield Finding("cudnn-missing", "error" if loaded else "warning", message, remedy)
+    if not report.cudnn:
+        message = "No cuDNN is installed here. Neither the driver nor the CUDA toolkit includes it."
+        remedy = "Images bring their own. For this Python: `pip install nvidia-cudnn-cu12` (or -cu13, for CUDA 13)."
+        yield Finding("cudnn-missing", "info", message, remedy)
 
 
 def _engine(report: Report) -> Iterator[Finding]:
@@ -116,37 +105,32 @@ def _machine(report: Report) -> Iterator[Finding]:
     for disk in report.disks:
         if disk.use == "shm" and disk.total < _ENOUGH_SHM:
             message = f"/dev/shm holds {disk.total >> 20} MiB, too little for data loaders and NCCL."
-            yield Finding(
-                "shm-too-small", "warning", message, "Start the container with `--shm-size 8g`, as `run` does."
-            )
+            remedy = "Start the container with `--shm-size 8g`, as `run` does."
+            yield Finding("shm-too-small", "warning", message, remedy)
         elif disk.use == "engine" and disk.free < _ENOUGH_DISK:
             message = f"The engine's disk has {disk.free / _GIB:.1f} GiB free; building one CUDA image can take 20."
             yield Finding("disk-low", "warning", message, "Free some space: `clean` removes what this tool left.")
 
 
 def _start(report: Report, framework: Framework) -> Iterator[Finding]:
-    """A framework that fails to start, or that starts and sees none of the host's GPUs."""
-    too_old = any((each.code, each.severity) == (OLD_DRIVER, "error") for each in _gpu_support(report, framework))
-    if too_old and not framework.failure:
-        return
+    """Explains why a framework fails to start, or starts and sees none of the host's GPUs."""
     blind = framework.cuda and framework.gpus == 0 and report.host.driver.gpus and not _hides_gpus(report)
     if not framework.failure and not blind:
         return
     what = f"fails to start ({shorten(framework.failure, 200)})" if framework.failure else "sees no GPU"
-    causes = explain_text(f"{report.printed[framework.name]}\n{framework.failure or ''}")
+    causes = explain_text(f"{framework.printed}\n{framework.failure or ''}")
     if causes:
         yield replace(causes[0], severity="error", message=f"{framework.name} {what}. {causes[0].message}", details={})
     elif blind:
         remedy = "Check CUDA_VISIBLE_DEVICES and the CUDA that it was built for, or use the image that `pick` names."
         yield Finding("gpu-not-exposed", "error", f"{framework.name} {what}, although the driver does.", remedy)
     else:
-        yield Finding(
-            "import-failed", "error", f"{framework.name} {what}.", "Install it again, in a fresh environment."
-        )
+        remedy = "Install it again, in a fresh environment."
+        yield Finding("import-failed", "error", f"{framework.name} {what}.", remedy)
 
 
 def _gpu_support(report: Report, framework: Framework) -> list[Finding]:
-    """What the framework's build requires, against this host. One that sees a GPU has a driver that will do."""
+    """Holds the framework's build against this host. One that sees a GPU has a driver that will do."""
     name = f"{framework.name} {framework.version}"
     if not report.host.driver.gpus:
         return []
@@ -173,17 +157,10 @@ def _copies(report: Report, framework: Framework) -> Iterator[Finding]:
         paths.setdefault(library.name, []).append(library.path)
     for name, copies in paths.items():
         if len(copies) > 1:
-            yield Finding(
-                "duplicate-library", "warning", f"{framework.name} loads {name} from {' and '.join(copies)}.", remedy
-            )
-    ours = [
-        cudnn
-        for cudnn in report.cudnns
-        if any(PurePath(cudnn.path).is_relative_to(site) for site in report.python.path)
-    ]
+            message = f"{framework.name} loads {name} from {' and '.join(copies)}."
+            yield Finding("duplicate-library", "warning", message, remedy)
+    own = [copy for copy in report.cudnn if any(map(PurePath(copy.path).is_relative_to, report.python.path))]
     loaded = paths.get("libcudnn", [])
-    if ours and loaded and not {cudnn.path for cudnn in ours} & set(loaded):
-        message = (
-            f"{framework.name} loads {loaded[0]}, which shadows its own cuDNN {ours[0].version} at {ours[0].path}."
-        )
+    if own and loaded and not any(copy.path in loaded for copy in own):
+        message = f"{framework.name} loads {loaded[0]}, which shadows its own cuDNN {own[0].version} at {own[0].path}."
         yield Finding("duplicate-library", "warning", message, remedy)

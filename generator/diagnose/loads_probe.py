@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import importlib
 import importlib.util
 import json
 import os
@@ -30,19 +29,15 @@ def _mapped() -> list[str]:
         return []
 
 
-def _versions(paths: list[str]) -> dict[str, int]:
-    """Asks the libraries themselves: a file's name often holds only the major."""
-    versions = {}
-    for path in paths:
-        name = os.path.basename(path)
-        with contextlib.suppress(OSError, AttributeError):
-            if name.startswith("libcudnn.so"):
-                versions[path] = ctypes.CDLL(path).cudnnGetVersion()
-            elif name.startswith(("libcudart.so", "libcudart-")):
-                number = ctypes.c_int()
-                if ctypes.CDLL(path).cudaRuntimeGetVersion(ctypes.byref(number)) == 0:
-                    versions[path] = number.value
-    return versions
+def _version(path: str) -> int | None:
+    """Asks a library itself for its version: a file's name often holds only the major."""
+    name, number = os.path.basename(path), ctypes.c_int()
+    with contextlib.suppress(OSError, AttributeError):
+        if name.startswith("libcudnn.so"):
+            return int(ctypes.CDLL(path).cudnnGetVersion())
+        if name.startswith(("libcudart.so", "libcudart-")):
+            ctypes.CDLL(path).cudaRuntimeGetVersion(ctypes.byref(number))
+    return number.value or None
 
 
 def _interpreter(by_name: dict[str, list[str]], modules: list[str]) -> dict[str, Any]:
@@ -73,8 +68,7 @@ def main() -> None:
         answer = _interpreter(*json.loads(sys.argv[2])) if sys.argv[1] == "interpreter" else _framework(*sys.argv[1:])
     except Exception as error:
         answer = {"failure": f"{type(error).__name__}: {error}"}
-    answer["mapped"] = _mapped()
-    answer["versions"] = _versions(answer["mapped"])
+    answer["mapped"] = {path: _version(path) for path in _mapped()}
     print("\n" + MARK + json.dumps(answer), flush=True)
     os._exit(0)  # Some frameworks crash or hang while they shut down.
 

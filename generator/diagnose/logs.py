@@ -9,10 +9,11 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cached_property
+from io import BufferedIOBase
 from itertools import accumulate, chain, pairwise
-from typing import Protocol
 
 from generator.core.progress import printable
+from generator.core.tables import table
 
 BLOCK = 1 << 18
 #: No phrase is longer than this. Windows overlap by four of these: a phrase, and context on both sides.
@@ -23,34 +24,14 @@ _WIDEST_WRAP = 200
 
 _DROPPED = bytes([*range(33), *range(127, 256)]) + b"\"'`\\|"
 _DROPPED_IN_LINE = _DROPPED.replace(b"\n", b"")
-# Colour codes: real, or spelt out by JSON, `cat -v` and web pages.
-_COLOURS = (
-    (b"\x1b", re.compile(rb"\x1b(?:\[[0-?]{0,40}[@-~]|\][^\x07\x1b\n]{0,500}|\(B)")),
-    *(
-        (lead[-2:], re.compile(re.escape(lead) + rb"[\d;]{0,40}[mK]"))
-        for lead in (b"\\u001b[", b"\\x1b[", b"^[[", "\ufffd[".encode(), "\u241b[".encode(), "\u2190[".encode())
-    ),
-)
-_PREFIXES = re.compile(
-    rb"""\n(?:[ ]{0,8}+(?:
-        \[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d[.,\d]{0,10}+    # a timestamp
-            (?:Z|[+-]\d\d:?\d\d)?\]?:?(?:[ ]std(?:out|err)[ ][FP]|[ ]\d\d[OE][ +])?
-      | \[(?:rank|default)?\d{1,6}\]:?                                  # torchrun
-      | \#\d{1,4}[ ]\d{1,6}\.\d{1,3}                                    # BuildKit
-      | \(\w{1,60}[ ]pid=[^)\n]{1,40}\)                                 # Ray
-      | [A-Z][a-z]{2}[ ][ \d]\d[ ][\d:]{8}[ ][^:\n]{1,100}+:            # syslog
-      | [\w.-]{1,60}+[ ]{1,40}+\|                                       # Compose
-      | [^\t\n]{1,60}+\t[^\t\n]{1,60}+\t(?=\d{4}-)                      # gh run view
-    )){1,4}""",
-    re.VERBOSE,
-)
-_NEW_MESSAGE = re.compile(
-    rb"\W{0,8}(?:[DIWEF]\d{0,4} |[\w.]{0,80}(?:Error|Exception|Warning|ERROR|WARN|INFO|Traceback))"
-)
-
-
-class Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
+_PATTERNS = table(__file__, "logs")
+#: Colour codes, each under a mark that is quicker to look for than the pattern.
+_COLOURS = [(b"\x1b", re.compile(_PATTERNS["escape"].encode()))] + [
+    (lead[-2:], re.compile(re.escape(lead) + rb"[\d;]{0,40}[mK]"))
+    for lead in map(str.encode, _PATTERNS["spelt_escapes"])
+]
+_PREFIXES = re.compile(_PATTERNS["prefixes"].encode(), re.VERBOSE)
+_NEW_MESSAGE = re.compile(_PATTERNS["new_message"].encode())
 
 
 def squash(text: bytes) -> bytes:
@@ -107,7 +88,8 @@ class Window:
             wanted = max(0, squash(text).find(self.cased[start:end][:20]))
             at = bisect_right(list(accumulate(byte not in _DROPPED for byte in text)), wanted)
             left = max(0, min(at - _SHOWN // 4, len(text) - _SHOWN))
-            text = b"..." * bool(left) + text[left : left + _SHOWN] + b"..." * (left + _SHOWN < len(text))
+            right = left + _SHOWN
+            text = (b"..." if left else b"") + text[left:right] + (b"..." if right < len(text) else b"")
         return number, " ".join(printable(text.decode(errors="ignore")).split())
 
 
@@ -116,7 +98,8 @@ def _enclosing(ends: list[int], start: int, end: int) -> tuple[int, int]:
     return ends[first - 1] if first else 0, ends[bisect_left(ends, end)]
 
 
-def windows(log: Readable) -> Iterator[Window]:
+def windows(log: BufferedIOBase) -> Iterator[Window]:
+    """Cuts a log into windows that overlap."""
     text, line, first = b"", 1, True
     for block in _utf8(log):
         if len(text) > BLOCK // 2:
@@ -136,7 +119,7 @@ def _plain(text: bytes) -> bytes:
     return text
 
 
-def _utf8(log: Readable) -> Iterator[bytes]:
+def _utf8(log: BufferedIOBase) -> Iterator[bytes]:
     head = log.read(BLOCK)
     blocks = chain([head], iter(lambda: log.read(BLOCK), b""))
     # Binary noise can start like a byte-order mark; real UTF-16 is also full of NUL.

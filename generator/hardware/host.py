@@ -3,13 +3,13 @@
 import platform
 import re
 import shutil
-import subprocess
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from generator.core.platform import arch_name
+from generator.core.programs import output_of
 from generator.cuda.releases import cuda_release
 
 #: A GPU that fell off the bus makes NVML and nvidia-smi wait for ever.
@@ -18,7 +18,6 @@ _PATIENCE_SECONDS = 20
 _DRIVER_PROGRAMS = "/usr/local/nvidia/bin:/usr/lib/wsl/lib"
 _MODULE_VERSION = Path("/proc/driver/nvidia/version")
 _DRIVER_VERSION = re.compile(r"\b\d{3}\.\d+(?:\.\d+)?\b")
-_HUNG = f"The driver gave no answer in {_PATIENCE_SECONDS} s."
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,9 @@ def read_driver() -> Driver:
     asking = threading.Thread(target=lambda: answers.append(_ask_nvml()), daemon=True)
     asking.start()
     asking.join(_PATIENCE_SECONDS)
-    driver = answers[0] if answers else Driver(source="NVML", failure=_HUNG)
+    driver = (
+        answers[0] if answers else Driver(source="NVML", failure=f"The driver gave no answer in {_PATIENCE_SECONDS} s.")
+    )
     if not driver.gpus and (second := _ask_nvidia_smi()).source:
         driver = replace(second, version=second.version or driver.version)
     with suppress(OSError):
@@ -100,14 +101,10 @@ def _ask_nvml() -> Driver:
         import pynvml
     except ImportError:
         return Driver()
+    stage, gpus = "Failed to initialize NVML", []
     try:
         pynvml.nvmlInit()
-    except pynvml.NVMLError_LibraryNotFound:
-        return Driver()
-    except pynvml.NVMLError as error:
-        return Driver(source="NVML", failure=f"Failed to initialize NVML: {error}")
-    try:
-        gpus = []
+        stage = "NVML"
         for index in range(pynvml.nvmlDeviceGetCount()):
             device = pynvml.nvmlDeviceGetHandleByIndex(index)
             major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(device)
@@ -117,8 +114,10 @@ def _ask_nvml() -> Driver:
             gpus.append(HostGpu(pynvml.nvmlDeviceGetName(device), (major, minor), memory))
         ceiling = pynvml.nvmlSystemGetCudaDriverVersion()
         return Driver(pynvml.nvmlSystemGetDriverVersion(), cuda_release(ceiling), tuple(gpus), "NVML")
+    except pynvml.NVMLError_LibraryNotFound:
+        return Driver()
     except pynvml.NVMLError as error:
-        return Driver(source="NVML", failure=f"NVML: {error}")
+        return Driver(source="NVML", failure=f"{stage}: {error}")
     finally:
         with suppress(pynvml.NVMLError):
             pynvml.nvmlShutdown()
@@ -130,41 +129,22 @@ def _ask_nvidia_smi() -> Driver:
         return Driver()
     # Before driver 510 there is no `compute_cap`, and asking for it fails the whole query.
     for fields in ("name,compute_cap,driver_version,memory.total", "name,driver_version,memory.total"):
-        worked, text = _output(program, f"--query-gpu={fields}", "--format=csv,noheader,nounits")
-        if worked or "compute_cap" not in text:
+        query = (f"--query-gpu={fields}", "--format=csv,noheader,nounits")
+        text, failure = output_of(program, *query, seconds=_PATIENCE_SECONDS)
+        if not failure or "compute_cap" not in text:
             break
-    rows = [
-        dict(zip(fields.split(","), map(str.strip, line.split(",")), strict=False))
-        for line in text.splitlines()
-        if "," in line and _DRIVER_VERSION.search(line)
-    ]
-    if not worked or not rows:
-        return Driver(source="nvidia-smi", failure=" ".join(text.split())[:300] or "nvidia-smi listed no GPU.")
-    version = _DRIVER_VERSION.search(rows[0].get("driver_version", ""))
-    ceiling = re.search(r"CUDA (?:UMD )?Version\s*:\s*(\d+\.\d+)", _output(program)[1])
-    return Driver(
-        version[0] if version else None, ceiling[1] if ceiling else None, tuple(map(_gpu, rows)), "nvidia-smi"
-    )
+    lines = [line for line in text.splitlines() if "," in line and _DRIVER_VERSION.search(line)]
+    if failure or not lines:
+        said = " ".join(text.split())[:300]
+        return Driver(source="nvidia-smi", failure=said or f"nvidia-smi listed no GPU ({failure or 'no output'}).")
+    summary, _ = output_of(program, seconds=_PATIENCE_SECONDS)
+    ceiling = re.search(r"CUDA (?:UMD )?Version\s*:\s*(\d+\.\d+)", summary)
+    gpus = tuple(_gpu(dict(zip(fields.split(","), map(str.strip, line.split(",")), strict=False))) for line in lines)
+    return Driver(_DRIVER_VERSION.findall(lines[0])[0], ceiling[1] if ceiling else None, gpus, "nvidia-smi")
 
 
 def _gpu(row: dict[str, str]) -> HostGpu:
-    capability = re.fullmatch(r"(\d+)\.(\d)", row.get("compute_cap", ""))
+    number = re.fullmatch(r"(\d+)\.(\d)", row.get("compute_cap", ""))
+    capability = (int(number[1]), int(number[2])) if number else None
     memory = re.match(r"\d+", row.get("memory.total", ""))
-    return HostGpu(
-        row["name"],
-        (int(capability[1]), int(capability[2])) if capability else None,
-        int(memory[0]) if memory else None,
-    )
-
-
-def _output(*command: str) -> tuple[bool, str]:
-    """Whether the command worked, and what it printed."""
-    try:
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=_PATIENCE_SECONDS
-        )
-    except subprocess.TimeoutExpired:
-        return False, _HUNG
-    except OSError as error:
-        return False, f"nvidia-smi does not start: {error.strerror}"
-    return done.returncode == 0, done.stdout + done.stderr
+    return HostGpu(row["name"], capability, int(memory[0]) if memory else None)

@@ -13,13 +13,13 @@ from generator.engine.containers import CDI_DEVICE
 from generator.matrix.spec import WORKSPACE
 
 _DEFAULT_ADDRESS = "unix:///var/run/docker.sock"
+_ORDINARY_ENGINE = EngineFacts(_DEFAULT_ADDRESS, "", "", containerd_store=False, has_bridge=True, root_dir="", info={})
 _LEAST_SHM_GIB = 8
 _GPU_FLAGS = {None: [], "gpus": ["--gpus", "all"], "cdi": ["--device", CDI_DEVICE]}
 
 
 @dataclass(frozen=True)
 class Launch:
-    image: str
     #: The whole command line, from `docker` on. It holds the user's `--env` values.
     command: tuple[str, ...] = field(repr=False)
     env: dict[str, str] = field(repr=False)
@@ -41,24 +41,17 @@ def plan(
     options: Sequence[str] = (),
 ) -> Launch:
     """With no `engine`, the line is the one for an ordinary Docker host. `gpu` is the way to attach GPUs, if any."""
-    info = engine.info if engine else {}
+    engine = engine or _ORDINARY_ENGINE
     # A size is a limit and reserves nothing. A host gives /dev/shm half of its memory.
-    shm = max(_LEAST_SHM_GIB, info.get("MemTotal", 0) >> 31)
-    flags = [
-        "--rm",
-        "-it" if terminal else "-i",
-        *_GPU_FLAGS[gpu],
-        *("--shm-size", f"{shm}g"),
-        *(("--network", "host") if engine and not engine.has_bridge else ()),
-        *_identity(folder, rootless=bool(engine and engine.rootless)),
-        *_mount(folder, remote=bool(engine and not engine.on_unix_socket)),
-        *("-w", WORKSPACE),
-        *options,
-    ]
+    shm = max(_LEAST_SHM_GIB, engine.info.get("MemTotal", 0) >> 31)
+    flags = ["--rm", "-it" if terminal else "-i", *_GPU_FLAGS[gpu], "--shm-size", f"{shm}g"]
+    if not engine.has_bridge:
+        flags += ["--network", "host"]
+    flags += _identity(folder, rootless=engine.rootless)
+    flags += _mount(folder, remote=not engine.on_unix_socket)
     # Over TLS or SSH the docker program needs more than an address, and finds it where the SDK did.
-    named = engine and engine.on_unix_socket and engine.address != _DEFAULT_ADDRESS
-    env = {"DOCKER_HOST": engine.address} if engine and named else {}
-    return Launch(image, ("docker", "run", *flags, image, *command), env)
+    env = {"DOCKER_HOST": engine.address} if engine.on_unix_socket and engine.address != _DEFAULT_ADDRESS else {}
+    return Launch(("docker", "run", *flags, "-w", WORKSPACE, *options, image, *command), env)
 
 
 def _identity(folder: Path, *, rootless: bool) -> list[str]:

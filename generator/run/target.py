@@ -44,13 +44,9 @@ def _choose(project: Project, candidates: list[Target], engine: Engine | None) -
     machine = replace(machine, arch=engine.facts.arch) if engine else machine
     offers, _ = matrix_offers(replace(project, images=tuple(candidates)), machine.gpus)
     fitting = [offer.id for offer, verdict in rank(offers, machine, None) if verdict.obstacle is None]
-    suited = candidates
-    for wanted in (
-        lambda target: target.spec.arch == machine.arch,
-        lambda target: engine and images.local(engine, target.reference),
-        lambda target: target.id in fitting,
-    ):
-        suited = list(filter(wanted, suited)) or suited
+    suited = [each for each in candidates if each.spec.arch == machine.arch] or candidates
+    suited = [each for each in suited if engine and images.local(engine, each.reference)] or suited
+    suited = [each for each in suited if each.id in fitting] or suited
     if len({target.name for target in suited}) > 1:
         ids = "".join(f"\n  {target.id}" for target in suited)
         raise InputError(f"Several images could be meant:{ids}", "Name one of them, or its framework.")

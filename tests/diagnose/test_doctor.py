@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from generator.diagnose.privacy import scrub
+from generator.diagnose.privacy import scrubbed
 
 SMI = """#!/bin/sh
 case "$*" in
@@ -210,7 +210,7 @@ def test_the_report_is_fit_to_paste(machine):
 
 def test_scrubbing_spares_what_is_not_private(monkeypatch):
     monkeypatch.setenv("USER", "nvidia")
-    assert scrub("/usr/local/nvidia/lib64 at ssh://me:pw@host") == "/usr/local/nvidia/lib64 at ssh://host"
+    assert scrubbed("/usr/local/nvidia/lib64 at ssh://me:pw@host") == "/usr/local/nvidia/lib64 at ssh://host"
 
 
 def test_another_python_can_be_examined(machine):

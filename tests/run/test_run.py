@@ -67,7 +67,7 @@ def test_the_command_may_come_without_select(offline, tmp_path):
         (["--print", "pytroch"], 2, "Did you mean pytorch?"),
         (["--print", "jax", "python"], 2, "Put `--` before the command"),
         (["--print", ""], 2, "SELECT is empty"),
-        (["--print", "a b:c"], 2, "No image in"),
+        (["--print", "a b:c"], 2, "is not an image's name"),
         (["jax"], 3, "No Docker engine answers"),
     ],
 )

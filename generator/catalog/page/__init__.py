@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-from importlib.resources import files
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -38,23 +37,19 @@ def write_site(catalog: Catalog, folder: Path) -> list[Path]:
 
 
 def render_page(catalog: Catalog) -> str:
-    titles = {name: each.title for name, each in frameworks().items()}
     style, script = _text("page.css"), _text("rules.js") + _text("page.js")
+    data = {
+        "catalog": catalog.to_json(),
+        "gpus": _gpu_choices(),
+        "cpus": _cpu_choices(),
+        "titles": {name: each.title for name, each in frameworks().items()},
+    }
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(_text("index.html"))
-    return template.render(
-        repository=catalog.repository,
-        generated=catalog.generated[:10],
-        index_file=INDEX_FILE,
-        data={"catalog": catalog.to_json(), "gpus": _gpu_choices(), "cpus": _cpu_choices(), "titles": titles},
-        style=style,
-        script=script,
-        style_hash=_policy_hash(style),
-        script_hash=_policy_hash(script),
-    )
+    return template.render(data=data, index_file=INDEX_FILE, style=style, script=script, policy_hash=_policy_hash)
 
 
 def _text(name: str) -> str:
-    return (files(__name__) / name).read_text(encoding="utf-8")
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
 def _policy_hash(source: str) -> str:
@@ -76,19 +71,10 @@ def _gpu_choices() -> list[dict[str, Any]]:
 def _cpu_choices() -> list[dict[str, Any]]:
     """Each architecture, then the amd64 generations that lack what an image may need."""
     titles = {"amd64": "Intel or AMD (amd64)", "arm64": "Arm (arm64)"}
-    recent = [{"value": arch, "label": titles[arch], "arch": arch, "features": None} for arch in ARCHES]
-    ladder = cpu_ladder("amd64")
-    return recent + [
-        {
-            "value": cpu.name,
-            "label": f"Older amd64: {cpu.name}, no {min(newer.features - cpu.features, key=_is_obscure).upper()}",
-            "arch": cpu.arch,
-            "features": sorted(cpu.features),
-        }
-        for cpu, newer in reversed(list(pairwise(ladder)))
-    ]
-
-
-def _is_obscure(feature: str) -> bool:
-    """Of the features that a generation adds, people know only a few."""
-    return feature not in ("sse4_2", "avx", "avx2")
+    choices: list[dict[str, Any]] = [{"value": arch, "label": titles[arch], "arch": arch} for arch in ARCHES]
+    for newer, cpu in pairwise(reversed(cpu_ladder("amd64"))):
+        # Of the features that a generation adds, people know only a few.
+        feature = min(newer.features - cpu.features, key=lambda name: name not in ("sse4_2", "avx", "avx2"))
+        label = f"Older amd64: {cpu.name}, no {feature.upper()}"
+        choices.append({"value": cpu.name, "label": label, "arch": cpu.arch, "features": sorted(cpu.features)})
+    return choices

@@ -1,34 +1,17 @@
 """What logs say and what it means, as data: words.toml, and the symptoms in the other files here.
 
-A symptom has:
-
-    causes    finding codes, most likely first
-    match     phrases (see phrases.py), any of which shows it
-    rank      cause (the default): the line names what went wrong
-              sign: the line may only be a consequence, so a `cause` comes before it
-              notice: it may be harmless; a warning, and only where nothing else explains the log
-              detail: no finding by itself; adds what it `says` to one
-              quiet: shows that the notices in this log are beside the point
-              poison: a fault that others follow from, such as a kernel's bug or a lost worker; quiet, and also
-                      for signs of several causes
-    says      a sentence that may quote the phrase's values
-    remedy    in place of the first cause's own
-    also      phrases of which one must be on the same line too
-    unless    phrases that, on the same line, make it harmless
-    follows   codes of which it is a mere consequence, where the log shows one of them
+"Adding a symptom" in docs/diagnosing.md describes their keys.
 """
 
-import tomllib
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
-from typing import Any
+from pathlib import Path
 
 from generator.core.findings import codes
+from generator.core.tables import table
 from generator.diagnose.phrases import Phrase, expand
 
 RANKS = ("cause", "sign", "notice", "detail", "quiet", "poison")
-_WORDS = "words.toml"
 
 
 @dataclass(frozen=True)
@@ -58,22 +41,10 @@ def causes() -> dict[str, Cause]:
 
 @cache
 def symptoms() -> tuple[Symptom, ...]:
-    names = sorted(file.name for file in files(__name__).iterdir() if file.name.endswith(".toml"))
-    words = _read(_WORDS)
-    return tuple(
-        Symptom(
-            causes=tuple(row.pop("causes", ())),
-            match=expand(row.pop("match"), words),
-            also=expand(row.pop("also", ()), words),
-            unless=expand(row.pop("unless", ()), words),
-            follows=tuple(row.pop("follows", ())),
-            **row,
-        )
-        for name in names
-        if name != _WORDS
-        for row in _read(name)["symptom"]
-    )
-
-
-def _read(name: str) -> dict[str, Any]:
-    return tomllib.loads(files(__name__).joinpath(name).read_text(encoding="utf-8"))
+    names = sorted(path.stem for path in Path(__file__).parent.glob("*.toml") if path.stem != "words")
+    found = []
+    for row in (row for name in names for row in table(__file__, name)["symptom"]):
+        phrases = {key: expand(row.get(key, ()), table(__file__, "words")) for key in ("match", "also", "unless")}
+        code_lists = {key: tuple(row.get(key, ())) for key in ("causes", "follows")}
+        found.append(Symptom(**row | phrases | code_lists))
+    return tuple(found)
