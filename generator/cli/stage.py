@@ -8,7 +8,7 @@ from generator.core import progress
 from generator.core.errors import InputError
 from generator.lock.project import Project
 from generator.oci.compression import Compression
-from generator.publish import publishing, staging
+from generator.publish import publishing
 
 Targets = Annotated[
     list[str] | None,
@@ -36,7 +36,7 @@ def command(
     elif digests != targets or (repository and not digests[0].startswith(f"{repository}@")):
         raise InputError("A REPOSITORY@DIGEST goes with neither SELECT nor another --repository.")
     else:
-        outcome = staging.stage_evidence(digests)
+        outcome = publishing.stage_evidence(digests)
     if as_json:
         output.show_json(outcome.to_json())
     else:

@@ -2,30 +2,44 @@
 
 import io
 import json
-import threading
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, Any, Self
+from typing import IO, Any, cast
 
 import httpx
 
 from generator.core import labels
 from generator.core.errors import MachineError
 from generator.core.retrying import TransientError
-from generator.distribution.retrying import retried
-from generator.distribution.session import Reply, Session
+from generator.distribution.connection import retried
+from generator.distribution.session import Session
 from generator.oci import manifest as oci
 from generator.oci.image import Image, Layer
 from generator.oci.manifest import Descriptor, Manifest
 from generator.oci.reference import DIGEST, TAG, Repository
 from generator.oci.stream import Stream
 
-_ACCEPT = {"Accept": ", ".join(oci.ACCEPTED)}
-_CHUNK = 1 << 20
+_ACCEPT = {"Accept": ", ".join([oci.MANIFEST, oci.INDEX, oci.DOCKER_MANIFEST, oci.DOCKER_INDEX])}
+#: A registry may be silent for long while it moves a layer into its storage.
+_PATIENT = httpx.Timeout(300, connect=15)
+_ROUNDS = 20
+_SUBJECT_TAG = re.compile(r"sha256-([0-9a-f]{64})(?:\.\w+)?")
 #: What registries answer to an upload that is finished, or holds part of an earlier attempt.
 _SPOILED = (400, 404, 409, 416)
+
+
+def fallback_tag(digest: str) -> str:
+    """Names the tag that lists a digest's referrers in a registry without the referrers API."""
+    return digest.replace(":", "-")
+
+
+def subject_of(tag: str) -> str | None:
+    """Finds the digest that a fallback tag, or one of cosign's, belongs to."""
+    found = _SUBJECT_TAG.fullmatch(tag)
+    return f"sha256:{found[1]}" if found else None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,33 +58,56 @@ class StoredImage(Image):
         return f"{self.tag}-{self.arch}"
 
     @property
+    def reference(self) -> str:
+        return f"{cast(Client, self.source).repository}@{self.digest}"
+
+    @property
     def compression(self) -> str:
         return self.blobs[0].media_type.removeprefix(oci.LAYER)
 
 
-class Client:
+class Client(Session, AbstractContextManager["Client"]):
     """One repository, as a source of images and a place to push to. Threads can share it.
 
     What it reads by digest is checked against the digest.
     """
 
     def __init__(self, repository: Repository, actions: str = "pull") -> None:
-        self.repository = repository
-        self._session = Session(repository, actions)
-        self.connection = self._session.connection
+        super().__init__(repository, actions)
         self._blobs: dict[str, bytes] = {}
-        self._counting = threading.Lock()
         #: The bytes of the blobs that were uploaded.
         self.uploaded = 0
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
-        self.connection.http.close()
+        self.http.close()
 
-    def _call(self, job: str, method: str, url: httpx.URL, **options: Any) -> Reply:
-        return retried(job, partial(self._session.send, job, method, url, **options))
+    def _call(self, job: str, method: str, path: str | httpx.URL, **options: Any) -> httpx.Response:
+        """Sends a request, with retries, to a path in the repository or to a full address."""
+        url = self.url.join(f"/v2/{self.repository.name}/").join(path)
+        return retried(job, partial(self.send, job, method, url, **options))
+
+    def _find(self, method: str, kind: str, target: str) -> httpx.Response | None:
+        """Asks for one of the repository's `blobs` or `manifests`; None where there is none."""
+        job = f"{'look up' if method == 'HEAD' else 'read'} {target} in {self.repository}"
+        reply = self._call(job, method, f"{kind}/{target}", headers=_ACCEPT if kind == "manifests" else {}, allow=[404])
+        if not reply.is_success:
+            return None
+        if method == "GET" and ":" in target and oci.digest_of(reply.content) != target:
+            raise oci.Damaged(f"What {self.repository} sent for {target} has another digest: it is damaged.")
+        return reply
+
+    def _pages(self, job: str, path: str, absent: Collection[int] = (404,)) -> Iterator[bytes]:
+        reply = self._call(job, "GET", path, allow=absent)
+        seen: set[httpx.URL] = set()
+        while reply.is_success:
+            yield reply.content
+            if "next" not in reply.links:
+                return
+            url = reply.url.join(reply.links["next"]["url"])
+            if url in seen:
+                raise MachineError(f"Could not {job}: the registry's pages go in a circle.")
+            seen.add(url)
+            reply = self._call(job, "GET", url)
 
     def tags(self) -> list[str]:
         found: set[str] = set()
@@ -79,74 +116,75 @@ class Client:
                 found.update(filter(TAG.fullmatch, json.loads(page).get("tags") or ()))
         return sorted(found)
 
-    def referrers(self, digest: str) -> list[Descriptor] | None:
-        """Lists what is attached to a digest; None where the registry lacks the referrers API."""
-        pages = list(self._pages(f"list what is attached to {digest}", f"referrers/{digest}", absent=(400, 404, 405)))
-        return [child for page in pages for child in Manifest.parse(page).children] if pages else None
+    def referrers(self, digest: str) -> list[str]:
+        """Lists the digests that are attached to one. A registry may have gained the API after the tag was written."""
+        return list(dict.fromkeys([*self._referrers_by_api(digest), *self._referrers_by_tag(digest)]))
 
-    def _pages(self, job: str, path: str, absent: tuple[int, ...] = (404,)) -> Iterator[bytes]:
-        url: httpx.URL | None = self._session.url(path)
-        seen: set[httpx.URL] = set()
-        while url:
-            if url in seen:
-                raise MachineError(f"Could not {job}: the registry's pages go in a circle.")
-            reply = self._call(job, "GET", url, allow=() if seen else absent)
-            if reply.status in absent:
+    def _referrers_by_api(self, digest: str) -> list[str]:
+        pages = self._pages(f"list what is attached to {digest}", f"referrers/{digest}", absent=(400, 404, 405))
+        return [child.digest for page in pages for child in Manifest.parse(page).children]
+
+    def _referrers_by_tag(self, digest: str) -> dict[str, Descriptor]:
+        index = self.manifest(fallback_tag(digest))
+        return {child.digest: child for child in index.children} if index else {}
+
+    def put_referrer(self, subject: str, referrer: Manifest) -> None:
+        """Writes a manifest that points to `subject`, and lists it under the fallback tag unless the API does."""
+        self.put_manifest(referrer)
+        if referrer.digest in self._referrers_by_api(subject):
+            return
+        entry = referrer.descriptor(artifactType=referrer.artifact_type, annotations=referrer.annotations)
+        # There is no compare-and-swap. Whatever was seen under the tag is put back, until a reread shows it all.
+        wanted = {entry.digest: entry}
+        for _ in range(_ROUNDS):
+            present = self._referrers_by_tag(subject)
+            if wanted.keys() <= present.keys():
                 return
-            seen.add(url)
-            yield reply.content
-            url = reply.next_page
+            wanted = present | wanted
+            self.put_manifest(Manifest.make_index(list(wanted.values())), fallback_tag(subject))
+        raise MachineError(f"The list of what is attached to {subject} keeps changing.", "Run this again.")
 
     def manifest(self, target: str) -> Manifest | None:
         """Reads a manifest by tag or digest; None where there is none."""
-        url = self._session.url(f"manifests/{target}")
-        reply = self._call(f"read {target} in {self.repository}", "GET", url, headers=_ACCEPT, allow=[404])
-        if reply.status == httpx.codes.NOT_FOUND:
-            return None
-        return Manifest.parse(self._matching(target, reply.content) if ":" in target else reply.content)
+        reply = self._find("GET", "manifests", target)
+        return Manifest.parse(reply.content) if reply else None
 
     def resolve(self, target: str) -> str | None:
-        """The digest of a manifest, by a request that registries do not count as a pull."""
-        url = self._session.url(f"manifests/{target}")
-        reply = self._call(f"look up {target} in {self.repository}", "HEAD", url, headers=_ACCEPT, allow=[404])
-        if reply.status == httpx.codes.NOT_FOUND:
-            return None
-        digest: str = reply.headers.get("Docker-Content-Digest", "")
-        if DIGEST.fullmatch(digest):
-            return digest
-        manifest = self.manifest(target)
+        """Looks up the digest of a manifest, by a request that registries do not count as a pull."""
+        reply = self._find("HEAD", "manifests", target)
+        if reply and (digest := DIGEST.fullmatch(reply.headers.get("Docker-Content-Digest", ""))):
+            return digest[0]
+        manifest = self.manifest(target) if reply else None
         return manifest.digest if manifest else None
 
     def put_manifest(self, manifest: Manifest, tag: str | None = None) -> None:
         """Writes a manifest, unless the tag or digest already has it."""
         target = tag or manifest.digest
         if self.resolve(target) != manifest.digest:
-            url, headers = self._session.url(f"manifests/{target}"), {"Content-Type": manifest.media_type}
-            self._call(f"write {target} to {self.repository}", "PUT", url, headers=headers, body=manifest.raw)
+            job, headers = f"write {target} to {self.repository}", {"Content-Type": manifest.media_type}
+            self._call(job, "PUT", f"manifests/{target}", headers=headers, content=manifest.raw)
 
     def delete_manifest(self, digest: str) -> None:
         """Deletes a manifest, and with it all of its tags."""
-        url = self._session.url(f"manifests/{digest}")
-        self._call(f"delete {digest} from {self.repository}", "DELETE", url, allow=[404])
+        self._call(f"delete {digest} from {self.repository}", "DELETE", f"manifests/{digest}", allow=[404])
 
     def blob(self, descriptor: Descriptor) -> bytes:
         """Reads a small blob, such as a config or an attachment."""
         digest = descriptor.digest
         if digest not in self._blobs:
-            url = self._session.url(f"blobs/{digest}")
-            reply = self._call(f"read {digest} in {self.repository}", "GET", url, allow=[404])
-            if reply.status == httpx.codes.NOT_FOUND:
+            reply = self._find("GET", "blobs", digest)
+            if reply is None:
                 raise oci.Damaged(f"{self.repository} has lost the blob {digest}.")
-            self._blobs[digest] = self._matching(digest, reply.content)
+            self._blobs[digest] = reply.content
         return self._blobs[digest]
 
     def visit_blobs(self, layers: Sequence[Layer], visit: Callable[[Stream], None]) -> None:
         """Streams each layer past `visit`. After a fault on the way, that layer is shown again from its start."""
         for digest in (layer.blob.digest for layer in layers if layer.blob):
-            self._call(f"read {digest} in {self.repository}", "GET", self._session.url(f"blobs/{digest}"), visit=visit)
+            self._call(f"read {digest} in {self.repository}", "GET", f"blobs/{digest}", visit=visit)
 
-    def image(self, manifest: Manifest) -> "StoredImage | None":
-        """The image that a manifest describes; None for an index or an attachment."""
+    def image(self, manifest: Manifest) -> StoredImage | None:
+        """Reads the image that a manifest describes; None for an index or an attachment."""
         if not (manifest.config and manifest.config.media_type in oci.CONFIGS):
             return None
         with oci.reading(f"The config of {manifest.digest} in {self.repository}"):
@@ -158,19 +196,12 @@ class Client:
         assert isinstance(image, StoredImage) and image.manifest.config
         return self.blob(image.manifest.config)
 
-    def _matching(self, digest: str, content: bytes) -> bytes:
-        if oci.digest_of(content) != digest:
-            raise oci.Damaged(f"What {self.repository} sent for {digest} has another digest: it is damaged.")
-        return content
-
     def has_blob(self, descriptor: Descriptor) -> bool:
-        url = self._session.url(f"blobs/{descriptor.digest}")
-        reply = self._call(f"look up a blob in {self.repository}", "HEAD", url, allow=[404])
-        length = reply.headers.get("Content-Length")
-        return reply.status != httpx.codes.NOT_FOUND and length in (None, "0", str(descriptor.size))
+        reply = self._find("HEAD", "blobs", descriptor.digest)
+        return reply is not None and reply.headers.get("Content-Length") in (None, "0", str(descriptor.size))
 
     def put_bytes(self, media_type: str, content: bytes) -> Descriptor:
-        descriptor = Descriptor.of(media_type, content)
+        descriptor = Descriptor(media_type=media_type, digest=oci.digest_of(content), size=len(content))
         self.put_blob(descriptor, io.BytesIO(content))
         return descriptor
 
@@ -179,16 +210,12 @@ class Client:
         job = f"push to {self.repository}"
         headers = {"Content-Type": "application/octet-stream", "Content-Length": str(descriptor.size)}
 
-        def body() -> Iterator[bytes]:
-            file.seek(0)
-            return iter(partial(file.read, _CHUNK), b"")
-
         def sent(url: httpx.URL, lapsed: Collection[int]) -> bool:
             # Added by hand, since a signed query must reach the server exactly as it was sent.
             url = url.copy_with(query=b"&".join(filter(None, [url.query, f"digest={descriptor.digest}".encode()])))
-            if self._session.send(job, "PUT", url, headers=headers, body=body, allow=lapsed).status in lapsed:
+            if not self.send(job, "PUT", url, lapsed, headers=headers, content=file, timeout=_PATIENT).is_success:
                 return False
-            with self._counting:
+            with self._lock:
                 self.uploaded += descriptor.size
             return True
 
@@ -210,9 +237,9 @@ class Client:
         job = f"push to {self.repository}"
         url = self._begin_upload(job)
         with suppress(MachineError, httpx.TransportError):  # One that stays open expires.
-            self._session.send(job, "DELETE", url, allow=range(400, 500))
+            self.send(job, "DELETE", url, allow=range(400, 500))
 
     def _begin_upload(self, job: str) -> httpx.URL:
-        reply = self._call(job, "POST", self._session.url("blobs/uploads/"))
+        reply = self._call(job, "POST", "blobs/uploads/")
         with oci.reading(f"The answer of {self.repository.host} to an upload", httpx.InvalidURL):
             return reply.url.join(reply.headers["Location"])

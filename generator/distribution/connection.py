@@ -1,11 +1,15 @@
-"""How a registry is reached: TLS with Docker's certificates, and plain HTTP only where Docker allows it."""
+"""How a server is reached: TLS with Docker's certificates, plain HTTP only where Docker allows it, and retries."""
 
 import ipaddress
 import os
 import re
 import ssl
+import time
+from collections.abc import Callable
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from pathlib import Path
+from typing import TypeVar
 
 import certifi
 import httpx
@@ -13,12 +17,52 @@ import httpx
 from generator.core.errors import FactoryError, MachineError
 from generator.core.files import config_home
 from generator.core.release import __version__
+from generator.core.retrying import TransientError, with_retries
 from generator.engine import Engine, credentials
+from generator.oci.reference import DOCKER_HUB
 
+T = TypeVar("T")
+
+_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
+_LONGEST_WAIT = 300
 _TIMEOUT = httpx.Timeout(30, connect=15)
 _FIRST_TIMEOUT = 10
 #: How OpenSSL words an answer in plain HTTP.
 _NOT_TLS = re.compile("WRONG_VERSION_NUMBER|RECORD_LAYER_FAILURE|record layer failure")
+
+
+def raise_if_transient(response: httpx.Response) -> None:
+    if response.status_code not in _TRANSIENT_STATUSES:
+        return
+    reason = f"HTTP {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}"
+    retry_after, wait = response.headers.get("Retry-After", "").strip(), 0.0
+    with suppress(ValueError, OverflowError):
+        if retry_after.isdigit():
+            wait = int(retry_after[:12])
+        else:
+            wait = parsedate_to_datetime(retry_after).timestamp() - time.time()
+    if wait > _LONGEST_WAIT:
+        message = f"{response.url.host} answers {reason}, and asks for a wait of {wait:.0f} s."
+        raise MachineError(message, "Run this again after that.")
+    raise TransientError(reason, wait=wait)
+
+
+def retried(job: str, attempt: Callable[[], T], attempts: int = 8) -> T:
+    """Makes a request until it gets through. `job` completes "Could not ..."."""
+
+    def once() -> T:
+        try:
+            return attempt()
+        except (httpx.TransportError, httpx.DecodingError) as error:
+            raise TransientError(str(error) or type(error).__name__) from error
+
+    try:
+        return with_retries(once, f"Could not {job}", attempts, first_wait=0.2)
+    except TransientError as fault:
+        raise MachineError(
+            f"Could not {job}: {fault} ({attempts} attempts).",
+            "Check the address and that the server is up, then run this again; finished work is kept.",
+        ) from fault
 
 
 def is_loopback(hostname: str) -> bool:
@@ -29,14 +73,10 @@ def is_loopback(hostname: str) -> bool:
 
 
 def certificate_files(host: str, pattern: str) -> list[Path]:
-    """From the certs.d folders of Docker Engine, rootless Docker and Docker Desktop."""
-    roots = (
-        Path("/etc/docker"),
-        config_home() / "docker",
-        Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker"),
-    )
+    """Lists the matching files in the certs.d folders of Docker Engine, rootless Docker and Docker Desktop."""
+    desktop = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
     found: list[Path] = []
-    for root in roots:
+    for root in (Path("/etc/docker"), config_home() / "docker", desktop):
         with suppress(PermissionError):
             found += sorted((root / "certs.d" / host).glob(pattern))
     return found
@@ -67,15 +107,17 @@ def _trust(host: str) -> ssl.SSLContext:
 
 
 class Connection:
-    """Verified TLS, unless `settle` finds that less is allowed and all there is."""
+    """Verified TLS, unless `_negotiate` finds that less is allowed and all there is."""
 
     def __init__(self, host: str) -> None:
-        self.host = host
-        self.url = httpx.URL(f"https://{host}")
+        self.host = "registry-1.docker.io" if host == DOCKER_HUB else host
+        self.url = httpx.URL(f"https://{self.host}")
         self.verified = True
         self.http = http_client(self.url)
+        # Where nothing has answered yet, a wrong address is likelier than a fault.
+        retried(f"reach the registry {host}", self._negotiate, attempts=4)
 
-    def settle(self) -> None:
+    def _negotiate(self) -> None:
         """Finds out what the registry speaks. A fault that may pass is raised as it came."""
         # Every engine lists loopback as insecure, but whoever gave it a certificate wants that checked.
         loopback = is_loopback(self.url.host)
@@ -84,7 +126,9 @@ class Connection:
         try:
             self.http.head(self.url.join("/v2/"), timeout=_FIRST_TIMEOUT)
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            insecure = not loopback and self._listed_as_insecure()
+            insecure = False
+            with suppress(FactoryError):  # There may be no engine.
+                insecure = not loopback and credentials.is_insecure(Engine.connect(), self.host, self.url.host)
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 if not insecure:
                     raise MachineError(
@@ -109,18 +153,8 @@ class Connection:
                 self.url = plain
         return self.url == plain
 
-    def _listed_as_insecure(self) -> bool:
-        try:
-            return credentials.is_insecure(Engine.connect(), self.host, self.url.host)
-        except FactoryError:
-            return False
-
-    def is_home(self, url: httpx.URL) -> bool:
-        """Whether the registry's credentials may go to `url`."""
-        return (url.scheme, url.netloc) == (self.url.scheme, self.url.netloc)
-
     def checked(self, url: httpx.URL) -> httpx.URL:
-        """An address that the registry named, unless it would take a TLS session into the clear."""
+        """Returns an address that the registry named, unless it would take a TLS session into the clear."""
         if url.scheme not in ("https", self.url.scheme):
             raise MachineError(
                 f"{self.host} points to {url.scheme}://{url.host}, which is not HTTPS.",

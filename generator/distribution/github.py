@@ -1,14 +1,12 @@
 """Deletes through GitHub's Packages API, since GHCR refuses the registry API's DELETE."""
 
 import os
-from functools import cached_property
 from urllib.parse import quote
 
 import httpx
 
 from generator.core.errors import MachineError
-from generator.distribution.connection import http_client
-from generator.distribution.retrying import raise_if_transient, retried
+from generator.distribution.connection import http_client, raise_if_transient, retried
 from generator.engine.credentials import stored_login
 from generator.oci.manifest import reading
 from generator.oci.reference import Repository
@@ -30,25 +28,23 @@ class Packages:
                 f"Deleting from {repository.host} needs a GitHub token.",
                 "Set GITHUB_TOKEN to one with read:packages and delete:packages.",
             )
-        self._owner, _, self._package = repository.name.partition("/")
-        self._headers = {"Authorization": f"Bearer {token.strip()}", "Accept": "application/vnd.github+json"}
+        owner, _, self._package = repository.name.partition("/")
+        self._token = token.strip()
         self._http = http_client(httpx.URL(API))
+        self._http.headers.update({"Authorization": f"Bearer {self._token}", "Accept": "application/vnd.github+json"})
+        with reading(f"GitHub's account {owner}"):
+            kind = self._call(f"look up {owner}", "GET", f"users/{owner}").json()["type"]
+        owners = "orgs" if kind == "Organization" else "users"
+        self._path = f"{owners}/{owner}/packages/container/{quote(self._package, safe='')}/versions"
+        # All are listed before the first is deleted, which would shift the pages.
+        self._versions = self._list_versions()
 
     def delete_manifest(self, digest: str) -> None:
         if digest not in self._versions:
             raise MachineError(f"GitHub lists no version {digest} of {self._package}.", "Run this again.")
         self._call(f"delete {digest}", "DELETE", f"{self._path}/{self._versions[digest]}")
 
-    @cached_property
-    def _path(self) -> str:
-        with reading(f"GitHub's account {self._owner}"):
-            kind = self._call(f"look up {self._owner}", "GET", f"users/{self._owner}").json()["type"]
-        owners = "orgs" if kind == "Organization" else "users"
-        return f"{owners}/{self._owner}/packages/container/{quote(self._package, safe='')}/versions"
-
-    @cached_property
-    def _versions(self) -> dict[str, int]:
-        """All are listed before the first is deleted, which would shift the pages."""
+    def _list_versions(self) -> dict[str, int]:
         versions: dict[str, int] = {}
         page, more = 0, True
         while more:
@@ -62,7 +58,7 @@ class Packages:
 
     def _call(self, job: str, method: str, path: str) -> httpx.Response:
         def attempt() -> httpx.Response:
-            response = self._http.request(method, f"{API}/{path}", headers=self._headers)
+            response = self._http.request(method, f"{API}/{path}")
             if response.status_code == httpx.codes.FORBIDDEN and "Retry-After" in response.headers:
                 response.status_code = httpx.codes.TOO_MANY_REQUESTS  # GitHub's other way to throttle.
             raise_if_transient(response)
@@ -71,7 +67,7 @@ class Packages:
         response = retried(f"{job} on GitHub", attempt)
         if response.is_success or (method, response.status_code) == ("DELETE", httpx.codes.NOT_FOUND):
             return response
-        said = response.text.replace(self._headers["Authorization"].removeprefix("Bearer "), "***")
+        said = response.text.replace(self._token, "***")
         raise MachineError(
             f"Could not {job} on GitHub: HTTP {response.status_code} {' '.join(said.split())[:300]}",
             "The token needs read:packages and delete:packages, and admin access to the package.",

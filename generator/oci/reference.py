@@ -11,7 +11,7 @@ TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
 _HOST = re.compile(r"(?:[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?|\[[0-9a-f:]+\])(?::(\d{1,5}))?", re.ASCII)
 _PART = re.compile(r"[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*")
 _EXAMPLE = "Write it as HOST[:PORT]/NAME, such as localhost:5000/gpu or ghcr.io/OWNER/gpu-images."
-_DOCKER_HUB = "docker.io"
+DOCKER_HUB = "docker.io"
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,12 @@ class Reference:
         """The host is required: a slip must not send images to Docker Hub."""
         if not self.host:
             raise InputError(f"{self.name!r} is not a repository: it needs a registry's host and a name.", _EXAMPLE)
-        official = self.host == _DOCKER_HUB and "/" not in self.name
+        official = self.host == DOCKER_HUB and "/" not in self.name
         return Repository(self.host, f"library/{self.name}" if official else self.name)
 
     def as_pulled(self) -> "Reference":
         """With the registry and the tag that Docker assumes: `debian` is docker.io/debian:latest."""
-        return Reference(self.host or _DOCKER_HUB, self.name, self.tag or "latest", self.digest)
+        return Reference(self.host or DOCKER_HUB, self.name, self.tag or "latest", self.digest)
 
     @classmethod
     def parse(cls, text: str, *, any_case: bool = False) -> "Reference":
@@ -90,10 +90,6 @@ class Repository:
 
     def __str__(self) -> str:
         return f"{self.host}/{self.name}"
-
-    @property
-    def api_host(self) -> str:
-        return "registry-1.docker.io" if self.host == _DOCKER_HUB else self.host
 
     @classmethod
     def parse(cls, text: str) -> "Repository":

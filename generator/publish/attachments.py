@@ -1,20 +1,25 @@
-"""The evidence and the SBOM that are attached to an image's digest."""
+"""What is attached to an image, since it may not change the digest: its evidence, its SBOM, and who staged it when."""
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import reduce
 
 from generator.core.errors import InputError, MachineError
-from generator.distribution import referrers
-from generator.distribution.client import Client, StoredImage
+from generator.distribution.client import Client, StoredImage, fallback_tag
 from generator.oci import manifest as oci
 from generator.oci.manifest import Manifest
 from generator.verify.evidence import Evidence
 
 EVIDENCE = "application/vnd.gpu-images.evidence.v1+json"
 SBOM = "application/vnd.cyclonedx+json"
+MATRIX = "gpu-images.matrix"
+REVISION = "org.opencontainers.image.revision"
+#: An attachment with nothing but the MATRIX annotation, for an image whose SBOM names another matrix or none.
+CLAIM = "application/vnd.gpu-images.matrix.v1+json"
+_STAGED = "application/vnd.gpu-images.staged.v1+json"
+STAGED_DAY = "gpu-images.staged"
 _ROUNDS = 5
 
 
@@ -32,10 +37,14 @@ class Attached:
     def has_sbom(self) -> bool:
         return any(manifest.artifact_type == SBOM for manifest in self.manifests)
 
+    def plus(self, evidence: Evidence | None) -> "Attached":
+        """Returns what there would be with `evidence` attached too."""
+        return replace(self, evidence=merged([self.evidence, evidence]))
+
 
 def manifests_of(client: Client, digest: str) -> list[Manifest]:
-    """Our attachments to `digest`. Entries are not filtered by type first, since other writers may drop it."""
-    found = (client.manifest(entry.digest) for entry in referrers.listed(client, digest))
+    """Reads our attachments to `digest`. They are not filtered by type first, since other writers may drop it."""
+    found = map(client.manifest, client.referrers(digest))
     return [one for one in found if one and one.ours and one.subject and one.subject.digest == digest]
 
 
@@ -75,7 +84,7 @@ def add_evidence(client: Client, image: StoredImage, evidence: Evidence | None) 
 
 
 def _verdict(evidence: Evidence) -> object:
-    """A repeated test with the same outcome is no news. A repeated failure is: it outdates any pass in between."""
+    """Returns what counts as news. A repeated pass does not; a repeated failure outdates any pass in between."""
     gpu = evidence.levels.get("gpu")
     failures = {name: level.at for name, level in evidence.levels.items() if level.status == "failed"}
     return evidence.statuses, failures, oci.canonical(dict(evidence.measured)), gpu and gpu.facts.get("device")
@@ -87,6 +96,26 @@ def attach(client: Client, image: StoredImage, kind: str, content: bytes, annota
         [client.put_bytes(kind, content)],
         annotations | {oci.CREATED: datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")},
         artifactType=kind,
-        subject=image.manifest.descriptor().to_json(),
+        subject=image.manifest.descriptor(),
     )
-    referrers.add(client, image.digest, manifest)
+    client.put_referrer(image.digest, manifest)
+
+
+def matrices(attached: Iterable[Manifest]) -> set[str]:
+    """Lists the ids of the matrices that have staged an image with these attachments."""
+    return {manifest.annotations[MATRIX] for manifest in attached if MATRIX in manifest.annotations}
+
+
+def staged_tag(digest: str) -> str:
+    return f"{fallback_tag(digest)}.staged"
+
+
+def note_staged(client: Client, digest: str) -> None:
+    """Records the day on which a digest was staged again, so that `prune` waits for its promotion.
+
+    It is kept under one moving tag. Attachments would pile up on an image that every CI run stages.
+    """
+    empty = client.put_bytes(oci.EMPTY, b"{}")
+    # The digest makes it this image's own: a manifest is deleted with all of its tags.
+    annotations = {STAGED_DAY: f"{datetime.now(UTC):%Y-%m-%d}", "gpu-images.staged.digest": digest}
+    client.put_manifest(Manifest.make(empty, [empty], annotations, artifactType=_STAGED), staged_tag(digest))

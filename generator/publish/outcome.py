@@ -1,13 +1,13 @@
 """What `stage`, `promote`, `publish` and `verify` report."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from generator.core import labels
 from generator.core.findings import Finding, by_severity
 from generator.distribution.client import StoredImage
-from generator.oci.reference import Repository
-from generator.publish import gate
+from generator.oci.image import Image
 from generator.verify.evidence import Evidence, statuses_of, without_convolution
 
 
@@ -16,37 +16,18 @@ class Row:
     id: str
     #: REPOSITORY@DIGEST. None in a dry run of `publish`, which pushes nothing.
     reference: str | None
-    cuda: bool
-    evidence: Evidence | None
-    tags: tuple[str, ...] = ()
+    tags: tuple[str, ...]
+    levels: Mapping[str, str]
+    without_convolution: list[str]
+    gpu_untested: bool
 
     @classmethod
-    def of(
-        cls, repository: Repository, image: StoredImage, evidence: Evidence | None, tags: tuple[str, ...] = ()
-    ) -> "Row":
-        return cls(image.id, f"{repository}@{image.digest}", image.has_cuda, evidence, tags)
-
-    @property
-    def levels(self) -> Mapping[str, str]:
-        return statuses_of(self.evidence)
-
-    @property
-    def without_convolution(self) -> list[str]:
-        return without_convolution(self.evidence.levels) if self.evidence else []
-
-    @property
-    def gpu_untested(self) -> bool:
-        return gate.gpu_untested(self.cuda, self.evidence)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "reference": self.reference,
-            "tags": list(self.tags),
-            "levels": self.levels,
-            "without_convolution": self.without_convolution,
-            "gpu_untested": self.gpu_untested,
-        }
+    def of(cls, image: Image, evidence: Evidence | None, *tags: str) -> "Row":
+        reference = image.reference if isinstance(image, StoredImage) else None
+        levels = statuses_of(evidence)
+        partial = without_convolution(evidence.levels) if evidence else []
+        image_id = f"{image.labels[labels.TAG]}-{image.arch}"
+        return cls(image_id, reference, tags, levels, partial, image.has_cuda and levels["gpu"] != "passed")
 
 
 @dataclass
@@ -58,4 +39,4 @@ class Outcome:
 
     def to_json(self) -> dict[str, Any]:
         findings = [finding.to_json() for finding in by_severity(self.findings)]
-        return {"images": [row.to_json() for row in self.rows], "uploaded": self.uploaded, "findings": findings}
+        return {"images": [asdict(row) for row in self.rows], "uploaded": self.uploaded, "findings": findings}

@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 from generator.core import labels, progress
 from generator.core.parallel import parallel_map
-from generator.distribution import github, referrers
-from generator.distribution.client import Client, StoredImage
+from generator.distribution import github
+from generator.distribution.client import Client, fallback_tag, subject_of
 from generator.oci import manifest as oci
 from generator.oci.manifest import Manifest
 from generator.oci.reference import Repository
-from generator.publish import attachments, origin, restaging, tags
+from generator.publish import attachments, tags
 from generator.publish.signing import is_our_signature, signature_tag
 from generator.publish.stored import read_image
 
@@ -31,25 +31,30 @@ class Deletion:
 
 
 def plan(client: Client, keep: int, now: datetime | None = None) -> list[Deletion]:
-    """What may be deleted, in an order in which every tag stays on a whole image, wherever the deleting stops."""
+    """Lists what may be deleted, in an order that leaves every tag on a whole image, wherever the deleting stops."""
     names = client.tags()
     tagged = {name: one for name, one in zip(names, parallel_map(client.manifest, names), strict=True) if one}
     builds = {one.digest: one for name, one in tagged.items() if _is_build(name, one)}
-    subjects = {subject for name in tagged if (subject := referrers.subject_of(name))}
+    subjects = {subject for name in tagged if (subject := subject_of(name))}
     promoted = {child.digest for index in builds.values() for child in index.children}
     digests = sorted(promoted | subjects)
     images = {one.digest: one for one in parallel_map(lambda digest: read_image(client, digest), digests) if one}
     attached = dict(zip(images, parallel_map(lambda one: attachments.manifests_of(client, one), images), strict=True))
-    staged_at = {digest: _staged_at(manifests) for digest, manifests in attached.items()}
-    series = {digest: _series(image, attached[digest]) for digest, image in images.items()}
+    staged_at, series = {}, {}
+    for digest, image in images.items():
+        staged_at[digest] = min((one.annotations.get(oci.CREATED, "") for one in attached[digest]), default="")
+        # It is a build of its id in each matrix that staged it, or else in its source repository.
+        owners = attachments.matrices(attached[digest]) or {image.labels.get(_SOURCE, "")}
+        series[digest] = [f"{image.id} {owner}" for owner in owners]
 
     # Every tag but a pinned one holds what it points to: the full tags, the aliases, and whatever others made.
-    roots = [one for name, one in tagged.items() if not _is_build(name, one) and not referrers.subject_of(name)]
+    roots = [one for name, one in tagged.items() if not _is_build(name, one) and not subject_of(name)]
     roots += _newest(builds.values(), series, staged_at, keep)
     since = (now or datetime.now(UTC)) - STAGING_GRACE
     for digest, image in images.items():
         is_new = digest not in promoted and staged_at[digest] > f"{since:%Y-%m-%dT%H:%M:%S}"
-        if is_new or restaging.is_since(tagged.get(restaging.note_tag(digest)), since):
+        note = tagged.get(attachments.staged_tag(digest))
+        if is_new or (note and note.annotations.get(attachments.STAGED_DAY, "") >= f"{since:%Y-%m-%d}"):
             roots.append(image.manifest)
     kept = _reachable(client, roots)
 
@@ -71,19 +76,10 @@ def _is_build(name: str, manifest: Manifest) -> bool:
     return manifest.ours and tags.is_pinned(name, manifest.annotations.get(labels.TAG, ""), manifest.digest)
 
 
-def _staged_at(attached: Sequence[Manifest]) -> str:
-    return min((one.annotations.get(oci.CREATED, "") for one in attached), default="")
-
-
-def _series(image: StoredImage, attached: Sequence[Manifest]) -> list[str]:
-    """What it counts as a build of: its id in each matrix that staged it, or else in its source repository."""
-    return [f"{image.id} {owner}" for owner in origin.matrices(attached) or [image.labels.get(_SOURCE, "")]]
-
-
 def _newest(
     indexes: Iterable[Manifest], series: Mapping[str, Sequence[str]], staged_at: Mapping[str, str], keep: int
 ) -> list[Manifest]:
-    """For each of the newest builds of every series, the newest index that holds it."""
+    """Finds, for each of the newest builds of every series, the newest index that holds it."""
 
     def age(index: Manifest) -> list[str]:
         return sorted((staged_at.get(child.digest, "") for child in index.children), reverse=True)
@@ -111,23 +107,21 @@ def _reachable(client: Client, roots: Iterable[Manifest]) -> set[str]:
 
 
 def _attached_to(client: Client, digest: str, name: str) -> Iterator[Deletion]:
-    """Our attachments and signatures. What others attached stays, and so does the list that names it."""
+    """Lists our attachments and signatures. What others attached stays, and so does the list that names it."""
     ours = {manifest.digest for manifest in attachments.manifests_of(client, digest)}
     for signed in (digest, *sorted(ours)):
         signatures = client.manifest(signature_tag(signed))
         if signatures and signatures.layers and all(is_our_signature(client, layer) for layer in signatures.layers):
             yield Deletion(signatures.digest, "signature", name)
     yield from (Deletion(attachment, "attachment", name) for attachment in sorted(ours))
-    if (note := client.manifest(restaging.note_tag(digest))) and note.ours:
+    if (note := client.manifest(attachments.staged_tag(digest))) and note.ours:
         yield Deletion(note.digest, "attachment", name)
-    listing = client.manifest(referrers.fallback_tag(digest))
-    if listing and listing.children and all(_is_ours(child, ours) for child in listing.children):
-        yield Deletion(listing.digest, "referrers", name)
-
-
-def _is_ours(entry: oci.Descriptor, ours: set[str]) -> bool:
-    """By the entry's annotations too, since its manifest may be deleted already."""
-    return entry.digest in ours or oci.strings(entry.extra.get("annotations")).get(oci.FORMAT) == oci.FORMAT_VERSION
+    listing = client.manifest(fallback_tag(digest))
+    if listing and listing.children:
+        # Ours are known by their annotations too, since their manifests may be deleted already.
+        marks = (oci.strings(getattr(one, "annotations", None)) for one in listing.children if one.digest not in ours)
+        if all(mark.get(oci.FORMAT) == oci.FORMAT_VERSION for mark in marks):
+            yield Deletion(listing.digest, "referrers", name)
 
 
 def prune(repository: Repository, keep: int, *, delete: bool) -> list[Deletion]:

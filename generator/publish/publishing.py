@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 from generator.build.current import Built, runnable
 from generator.core.findings import Finding, has_error
-from generator.distribution.client import Client
+from generator.distribution.client import Client, StoredImage
 from generator.engine import Engine
 from generator.lock.project import Project, Target
 from generator.oci.compression import Compression
 from generator.oci.image import Image
 from generator.oci.reference import Repository
-from generator.publish import gate, tags
+from generator.publish import attachments, tags, verification
+from generator.publish.attachments import Attached
 from generator.publish.outcome import Outcome, Row
-from generator.publish.promotion import Policy, promote
-from generator.publish.staging import Stager, with_evidence
+from generator.publish.promotion import Policy, promote, staged_image, staged_references
+from generator.publish.staging import Stager
 from generator.verify import evidence
 
 
@@ -23,27 +24,46 @@ def stage(project: Project, select: Sequence[str], repository: Repository, compr
         return Outcome(findings=findings)
     with Client(repository, "pull,push") as client:
         stager = Stager(client, compression, project.matrix.path)
-        rows = [with_evidence(client, stager.stage(*built)) for built in found]
+        rows = [_with_evidence(client, stager.stage(*built)) for built in found]
         return Outcome(rows, findings, client.uploaded)
+
+
+def stage_evidence(texts: Sequence[str]) -> Outcome:
+    """Attaches this machine's evidence to staged digests. It needs no engine."""
+    references = staged_references(texts)
+    with Client(references[0].repository, "pull,push") as client:
+        images = [staged_image(client, reference.target) for reference in references]
+        for image in images:
+            attachments.note_staged(client, image.digest)
+        outcome = Outcome([_with_evidence(client, image) for image in images], uploaded=client.uploaded)
+    for image in images:
+        if evidence.load(image.key) is None:
+            message = f"This machine has no evidence for {image.reference}, so none was attached."
+            outcome.findings.append(Finding("untested", "error", message, f"Run `test {image.reference}` first."))
+    return outcome
+
+
+def _with_evidence(client: Client, image: StoredImage) -> Row:
+    """Attaches what this machine knows of the image, be it a pass or a failure."""
+    return Row.of(image, attachments.add_evidence(client, image, evidence.load(image.key)).evidence)
 
 
 def publish(
     project: Project, select: Sequence[str], repository: Repository, compression: Compression, policy: Policy
 ) -> Outcome:
-    """Nothing of a refused image is uploaded, and it does not hold up the others. A dry run is offline."""
+    """Stages and promotes the images that pass, and uploads nothing of the others. A dry run is offline."""
     found, refusals = _selected(project, select)
-    plan = Outcome()
+    outcome = Outcome()
     passed = []
     for target, image in found:
-        known = evidence.load(image.key)
-        findings = gate.judge(target.id, known, cuda=image.has_cuda, allow_untested_gpu=policy.allow_untested_gpu)
+        local = Attached((), evidence.load(image.key), ())
+        findings = list(verification.judge(target.id, image, local, allow_untested_gpu=policy.allow_untested_gpu))
         if has_error(findings):
             refusals += findings
         else:
             passed.append((target, image))
-            plan.rows.append(Row(target.id, None, image.has_cuda, known, (target.tag, target.id)))
-            plan.findings += findings
-    outcome = plan
+            outcome.rows.append(Row.of(image, local.evidence, target.tag, target.id))
+            outcome.findings += findings
     if passed and not policy.dry_run:
         with Client(repository, "pull,push") as client:
             stager = Stager(client, compression, project.matrix.path)
@@ -53,7 +73,7 @@ def publish(
 
 
 def _selected(project: Project, select: Sequence[str]) -> tuple[list[tuple[Target, Image]], list[Finding]]:
-    """Each selected entry gives the engine's image of it as it is now, or an error."""
+    """Finds the engine's image of each selected entry as that is now, or else an error."""
     targets = project.select(select)
     engine = Engine.connect()
     found, findings = [], []

@@ -15,7 +15,7 @@ _DPKG_STATUS, _OS_RELEASE = "var/lib/dpkg/status", "usr/lib/os-release"
 
 
 def system_files(layer: IO[bytes]) -> dict[str, str]:
-    """The files in a layer's tar that tell of the system's packages."""
+    """Reads the files in a layer's tar that tell of the system's packages."""
     found = {}
     with suppress(tarfile.ReadError), tarfile.open(fileobj=layer, mode="r:") as archive:
         for member in archive:
@@ -27,9 +27,7 @@ def system_files(layer: IO[bytes]) -> dict[str, str]:
 
 def make_sbom(image_id: str, digest: str, lock: Lock, files: dict[str, str]) -> dict[str, Any]:
     """Lists the lock's packages that reach the image, and those that its topmost `system_files` name."""
-    components = {
-        one["purl"]: one for one in (*_locked(lock), *_system(files.get(_DPKG_STATUS, ""), files.get(_OS_RELEASE, "")))
-    }
+    components = {one["purl"]: one for one in (*_locked(lock), *_system(files))}
     return {
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
@@ -56,10 +54,11 @@ def _locked(lock: Lock) -> Iterator[dict[str, Any]]:
         yield _component("conda", package.name, package.version, qualifiers, package.sha256)
 
 
-def _system(dpkg_status: str, os_release: str) -> Iterator[dict[str, Any]]:
-    release = {key: value.strip("\"'") for key, _, value in (line.partition("=") for line in os_release.splitlines())}
+def _system(files: dict[str, str]) -> Iterator[dict[str, Any]]:
+    settings = (line.partition("=") for line in files.get(_OS_RELEASE, "").splitlines())
+    release = {key: value.strip("\"'") for key, _, value in settings}
     vendor = release.get("ID", "debian")
-    for paragraph in dpkg_status.split("\n\n"):
+    for paragraph in files.get(_DPKG_STATUS, "").split("\n\n"):
         fields = HeaderParser().parsestr(paragraph.strip())
         if fields.get("Status", "").endswith(" installed"):
             qualifiers = {

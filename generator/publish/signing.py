@@ -6,12 +6,10 @@ import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from generator.core.errors import InputError, MachineError
-from generator.distribution import referrers
-from generator.distribution.client import Client
+from generator.distribution.client import Client, fallback_tag
 from generator.distribution.connection import certificate_files
 from generator.oci import manifest as oci
 from generator.oci.manifest import Descriptor
@@ -23,7 +21,7 @@ _REJECTIONS = ("no signatures found", "no matching signatures", "no matching att
 
 
 def signature_tag(digest: str) -> str:
-    return f"{referrers.fallback_tag(digest)}.sig"
+    return f"{fallback_tag(digest)}.sig"
 
 
 def is_our_signature(client: Client, layer: Descriptor) -> bool:
@@ -56,28 +54,24 @@ class Trust:
             signer = [f"--certificate-identity={self.identity}", f"--certificate-oidc-issuer={self.issuer}"]
         result = _cosign("verify", "--new-bundle-format=false", *signer, *_target(client, digest))
         if result.returncode and not any(rejection in result.stderr for rejection in _REJECTIONS):
-            raise _failure(f"check the signature of {digest}", result)
+            raise MachineError(_failure(f"check the signature of {digest}", result))
         return not result.returncode
 
 
 class Signer:
-    """With a key, and then no transparency log; or keyless, through Sigstore."""
+    """Signs with a key, and then no transparency log; or keyless, through Sigstore."""
 
     def __init__(self, key: str | None) -> None:
         self._key = key
         _check_key(key)
-        if key:
-            _ = self._public_key  # A wrong password must show before anything is pushed.
-
-    @cached_property
-    def _public_key(self) -> str:
-        result = _cosign("public-key", f"--key={self._key}")
-        if result.returncode:
-            raise InputError(_failure("read the signing key", result).message, "COSIGN_PASSWORD holds its password.")
-        return result.stdout
+        if key:  # A wrong password must show before anything is pushed.
+            result = _cosign("public-key", f"--key={key}")
+            if result.returncode:
+                raise InputError(_failure("read the signing key", result), "COSIGN_PASSWORD holds its password.")
+            self._public_key = result.stdout
 
     def sign(self, client: Client, digest: str) -> None:
-        """Leaves alone what it has already signed."""
+        """Signs a digest, unless it has done so already."""
         if self._has_signed(client, digest):
             return
         how = [f"--key={self._key}", "--tlog-upload=false"] if self._key else []
@@ -86,17 +80,15 @@ class Signer:
         mark = f"--annotations={oci.FORMAT}={oci.FORMAT_VERSION}"
         result = _cosign("sign", "--yes", *how, *layout, mark, *_target(client, digest))
         if result.returncode:
-            raise _failure(f"sign {digest}", result)
+            raise MachineError(_failure(f"sign {digest}", result))
 
     def _has_signed(self, client: Client, digest: str) -> bool:
         signatures = client.manifest(signature_tag(digest))
         if signatures is None:
             return False
         if not self._key:
-            return any(
-                (layer.extra.get("annotations") or {}).get(_CERTIFICATE) and is_our_signature(client, layer)
-                for layer in signatures.layers
-            )
+            keyless = (one for one in signatures.layers if _CERTIFICATE in (getattr(one, "annotations", None) or ()))
+            return any(is_our_signature(client, layer) for layer in keyless)
         with tempfile.NamedTemporaryFile("w") as file:
             file.write(self._public_key)
             file.flush()
@@ -113,13 +105,12 @@ def _check_key(key: str | None) -> None:
 
 
 def _target(client: Client, digest: str) -> list[str]:
-    """Reaches the registry as we did. cosign reads Docker's credentials by itself."""
-    connection = client.connection
-    flags = ["--allow-http-registry"] if connection.url.scheme == "http" else []
-    flags += [] if connection.verified else ["--allow-insecure-registry"]
-    for path in certificate_files(connection.host, "*.crt")[:1]:
+    """Makes the arguments with which cosign reaches the registry as we did. It reads Docker's logins itself."""
+    flags = ["--allow-http-registry"] if client.url.scheme == "http" else []
+    flags += [] if client.verified else ["--allow-insecure-registry"]
+    for path in certificate_files(client.host, "*.crt")[:1]:
         flags.append(f"--registry-cacert={path}")
-    for path in certificate_files(connection.host, "*.cert")[:1]:
+    for path in certificate_files(client.host, "*.cert")[:1]:
         flags += [f"--registry-client-cert={path}", f"--registry-client-key={path.with_suffix('.key')}"]
     return [*flags, f"{client.repository}@{digest}"]
 
@@ -139,6 +130,6 @@ def _cosign(*arguments: str) -> subprocess.CompletedProcess[str]:
         raise MachineError(f"cosign {arguments[0]} did not finish in {_DEADLINE} s.") from error
 
 
-def _failure(job: str, result: subprocess.CompletedProcess[str]) -> MachineError:
+def _failure(job: str, result: subprocess.CompletedProcess[str]) -> str:
     last_line = result.stderr.strip().rpartition("\n")[2].removeprefix("error during command execution: ")
-    return MachineError(f"cosign could not {job}: {last_line}")
+    return f"cosign could not {job}: {last_line}"

@@ -1,18 +1,17 @@
 """Reads the images and releases that this tool published."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from generator.core import labels, progress
 from generator.core.parallel import parallel_map
+from generator.core.platform import ARCHES
 from generator.distribution.client import Client, StoredImage
 from generator.oci import manifest as oci
 from generator.oci.manifest import Manifest
-from generator.publish import tags
 
 
 def read_image(client: Client, target: str) -> StoredImage | None:
-    """The image under a tag or digest; None unless this tool published it."""
+    """Reads the image under a tag or digest; None unless this tool published it."""
     manifest = client.manifest(target)
     image = client.image(manifest) if manifest and manifest.ours else None
     return image if image and labels.TAG in image.labels else None
@@ -32,7 +31,15 @@ class Release:
     """An index, and those of its images that can be read."""
 
     index: Manifest
-    images: Sequence[StoredImage]
+    images: list[StoredImage]
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.images) == len(self.index.children)
+
+    @property
+    def name(self) -> str:
+        return self.images[0].labels.get(labels.NAME, "")
 
     @classmethod
     def of(cls, client: Client, index: Manifest) -> "Release":
@@ -40,11 +47,13 @@ class Release:
 
 
 def read_releases(client: Client, starts: tuple[str, ...] = ("",)) -> list[Release]:
-    """What each full tag that starts so points to, by tag. No layer is read."""
+    """Reads what each full tag that starts so points to, by tag. No layer is read."""
 
     def read(tag: str) -> Release | None:
         index = client.manifest(tag)
         return Release.of(client, index) if index and index.ours and index.annotations.get(labels.TAG) == tag else None
 
-    wanted = [tag for tag in tags.full_tags(client.tags()) if tag.startswith(starts)]
+    # A full tag is known by its per-architecture tags.
+    parts = (name.rpartition("-") for name in client.tags())
+    wanted = sorted({tag for tag, _, arch in parts if arch in ARCHES and tag.startswith(starts)})
     return [release for release in parallel_map(read, wanted) if release and release.images]

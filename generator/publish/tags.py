@@ -1,17 +1,28 @@
-"""What the tags are called, and which release each alias stands for."""
+"""Names and moves the tags. Registries have no compare-and-swap, so each index and alias is written, then derived
+again, until it is stable: whoever writes last has then seen what every other publisher did."""
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime
 
 from generator.core import labels
-from generator.core.errors import InputError
+from generator.core.errors import InputError, MachineError
+from generator.core.findings import Finding
 from generator.core.platform import ARCHES
 from generator.core.versions import numbers, series
+from generator.distribution.client import Client, StoredImage
 from generator.oci.image import Image
+from generator.oci.manifest import CREATED, Manifest
 from generator.oci.reference import TAG
+from generator.publish import attachments
+from generator.publish.attachments import REVISION
+from generator.publish.stored import Release, read_image, read_releases
 
-_PINNED = re.compile(r"(.+)-(\d{8})-([0-9a-f]{12})")
+_ROUNDS = 20
+_WAIT_FOR_OTHERS = "Run this again when other publishers are done."
+_NOT_OURS = "this tool did not publish what it points to"
+_PINNED = re.compile(r"(.+)-\d{8}-[0-9a-f]{12}")
 
 
 def check(tag: str, arch: str) -> None:
@@ -24,35 +35,25 @@ def check(tag: str, arch: str) -> None:
         )
 
 
-def full_tags(tags: Iterable[str]) -> list[str]:
-    """Those that have a per-architecture tag among `tags`."""
-    return sorted({tag.rpartition("-")[0] for tag in tags if tag.rpartition("-")[2] in ARCHES})
-
-
 def pinned_today(tag: str, digest: str) -> str:
     return f"{tag}-{datetime.now(UTC):%Y%m%d}-{_prefix(digest)}"
 
 
 def pinned_of(names: Iterable[str], tag: str) -> list[str]:
-    """Those of `names` that have the form of a pinned tag of the full tag."""
+    """Lists those of `names` that have the form of a pinned tag of the full tag."""
     return [name for name in names if (found := _PINNED.fullmatch(name)) and found[1] == tag]
 
 
 def is_pinned(name: str, tag: str, digest: str) -> bool:
-    found = _PINNED.fullmatch(name)
-    return found is not None and (found[1], found[3]) == (tag, _prefix(digest))
-
-
-def find_pinned(names: Iterable[str], tag: str, digest: str) -> str | None:
-    return min((name for name in names if is_pinned(name, tag, digest)), default=None)
+    return bool(pinned_of([name], tag)) and name.endswith(_prefix(digest))
 
 
 def _prefix(digest: str) -> str:
     return digest.removeprefix("sha256:")[:12]
 
 
-def aliases(image: Image) -> list[str]:
-    """The aliases that an image is a candidate for."""
+def _aliases(image: Image) -> list[str]:
+    """Lists the aliases that an image is a candidate for."""
     name, version = image.labels.get(labels.NAME), image.labels.get(labels.VERSION)
     if not name:
         return []
@@ -65,7 +66,99 @@ def aliases(image: Image) -> list[str]:
     return [alias for alias in found if TAG.fullmatch(alias)]
 
 
-def rank(image: Image) -> tuple[object, ...]:
-    """An alias goes to the candidate with the highest."""
+def _rank(release: Release) -> tuple[object, ...]:
+    """Orders an alias's candidates; the highest gets it."""
+    image = release.images[0]
     versions = (labels.VERSION, labels.CUDA, labels.CUDNN, labels.PYTHON)
-    return image.has_cuda, *(numbers(image.labels.get(key, "")) for key in versions), image.labels[labels.TAG]
+    return image.has_cuda, *(numbers(image.labels.get(key, "")) for key in versions), image.tag
+
+
+def current_images(client: Client, tag: str, without: Collection[str] = ()) -> list[StoredImage]:
+    """Reads what the per-architecture tags of a full tag point to, but for the ids in `without`."""
+    ids = [f"{tag}-{arch}" for arch in ARCHES]
+    found = ((name, read_image(client, name)) for name in ids if name not in without)
+    return [image for name, image in found if image and image.id == name]
+
+
+def update_index(
+    client: Client, tag: str, sign: Callable[[str], None], has_failed: Callable[[StoredImage], bool]
+) -> tuple[Manifest, str]:
+    """Makes the full tag an index of its per-architecture tags, less failed images. Returns it, and its pinned tag."""
+    pinned: dict[str, str] = {}
+    for _ in range(_ROUNDS):
+        images = [image for image in current_images(client, tag) if not has_failed(image)]
+        if not images:
+            continue
+        index = _index(client, tag, images)
+        if index.digest in pinned and client.resolve(tag) == index.digest:
+            return index, pinned[index.digest]
+        client.put_manifest(index)
+        sign(index.digest)
+        # The pinned tag first: it is how `prune` finds an index after the full tag has moved on.
+        earlier = (name for name in client.tags() if is_pinned(name, tag, index.digest))
+        name = min(earlier, default=pinned_today(tag, index.digest))
+        client.put_manifest(index, name)
+        client.put_manifest(index, tag)
+        pinned[index.digest] = name
+    raise MachineError(f"{tag} in {client.repository} keeps changing.", _WAIT_FOR_OTHERS)
+
+
+def _index(client: Client, tag: str, images: Sequence[StoredImage]) -> Manifest:
+    """Makes an index from what the registry holds alone, so that the same images give the same digest at any commit."""
+    children, commits = [], []
+    for image in images:
+        # The first SBOM names the commit that first staged the image.
+        attached = attachments.manifests_of(client, image.digest)
+        sboms = [one.annotations for one in attached if one.artifact_type == attachments.SBOM]
+        created, commit = min(((one.get(CREATED, ""), one.get(REVISION, "")) for one in sboms), default=("", ""))
+        marks = {"annotations": {REVISION: commit}} if commit else {}
+        children.append(image.manifest.descriptor(platform={"os": "linux", "architecture": image.arch}, **marks))
+        commits += [(created, commit)] if commit else []
+    latest = {REVISION: max(commits)[1]} if commits else {}
+    return Manifest.make_index(children, {labels.TAG: tag} | latest)
+
+
+def update_aliases(
+    client: Client, images: Collection[StoredImage], has_failed: Callable[[StoredImage], bool]
+) -> tuple[dict[str, str], list[Finding]]:
+    """Settles the aliases that `images` are candidates for. Returns the digest of each, and those left alone."""
+    wanted_by: dict[str, set[str]] = defaultdict(set)
+    for image in images:
+        for alias in _aliases(image):
+            wanted_by[alias].add(image.labels[labels.NAME])
+    for _ in range(_ROUNDS):
+        # Among everything in the repository, and not only this run's images.
+        related = read_releases(client, tuple(name for names in wanted_by.values() for name in names))
+        releases = sorted((release for release in related if release.is_whole), key=_rank, reverse=True)
+        settled, findings, moved = {}, [], False
+        for alias, names in wanted_by.items():
+            present = client.manifest(alias)
+            if present and not (present.ours and present.children and present.annotations.get(labels.TAG) != alias):
+                reason = "it is another entry's own tag" if present.ours else _NOT_OURS
+                findings.append(_taken(alias, reason, "Delete that tag to free the alias, or choose another `name`."))
+                continue
+            holder = Release.of(client, present) if present else None
+            # A free alias goes to the longest name: `app-cpu` has no other short tag, while `app` has.
+            owner = holder.name if holder and holder.is_whole else max(sorted(names), key=len)
+            for name in sorted(names - {owner}):
+                reason = f"it stands for the entry {owner}, and so cannot stand for {name}"
+                findings.append(_taken(alias, reason, "Give one of the two entries another `name`."))
+            if owner not in names:
+                continue
+            for release in releases:
+                if release.name != owner or alias not in _aliases(release.images[0]):
+                    continue
+                if present and present.digest == release.index.digest:
+                    settled[alias] = present.digest
+                    break
+                if not any(map(has_failed, release.images)):
+                    client.put_manifest(release.index, alias)
+                    moved = True
+                    break
+        if not moved:
+            return settled, findings
+    raise MachineError(f"{', '.join(wanted_by)} in {client.repository} keeps changing.", _WAIT_FOR_OTHERS)
+
+
+def _taken(alias: str, reason: str, remedy: str) -> Finding:
+    return Finding("alias-taken", "warning", f"The alias {alias} is taken: {reason}.", remedy)

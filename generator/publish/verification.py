@@ -1,18 +1,26 @@
-"""Checks a published image: that it is whole, that its evidence passes, and who signed both."""
+"""Judges an image, before it gets tags and afterwards: that it is whole, that its evidence passes, and who signed."""
 
+from collections.abc import Iterator
+
+from generator.core import labels
 from generator.core.errors import InputError
 from generator.core.findings import Finding
+from generator.core.parallel import parallel_map
 from generator.distribution.client import Client, StoredImage
+from generator.hardware.cpus import promised_cpu
+from generator.oci.image import Image
 from generator.oci.reference import Reference
 from generator.publish import attachments
+from generator.publish.attachments import Attached
 from generator.publish.outcome import Outcome, Row
-from generator.publish.promotion import examine
 from generator.publish.signing import Trust
 from generator.publish.stored import read_image
+from generator.verify.evidence import convolution_findings
+from generator.verify.promise import broken_cpus
 
 
 def verify(reference: Reference, trust: Trust | None) -> Outcome:
-    """Every architecture under `reference`. With `trust`, only attachments that it accepts count."""
+    """Checks every architecture under `reference`. With `trust`, only attachments that it accepts count."""
     outcome = Outcome()
     with Client(reference.repository) as client:
         top = client.manifest(reference.target)
@@ -49,4 +57,50 @@ def _verify_image(client: Client, image: StoredImage, trust: Trust | None, outco
         outcome.findings.append(Finding("test-failed", "error", message, "Test it again before you rely on it."))
     attached = attachments.read(client, image, counted)
     outcome.findings += examine(client, image, attached, allow_untested_gpu=True)
-    outcome.rows.append(Row.of(client.repository, image, attached.evidence))
+    outcome.rows.append(Row.of(image, attached.evidence))
+
+
+def examine(client: Client, image: StoredImage, attached: Attached, *, allow_untested_gpu: bool) -> Iterator[Finding]:
+    """Checks that the image's attached evidence passes, and that it is whole in the registry."""
+    yield from judge(image.reference, image, attached, allow_untested_gpu=allow_untested_gpu)
+    present = parallel_map(client.has_blob, image.blobs)
+    lacks = [f"its layer {layer.digest}" for layer, there in zip(image.blobs, present, strict=True) if not there]
+    lacks += [] if attached.has_sbom else ["its SBOM"]
+    if lacks:
+        message = f"{image.reference} lacks {' and '.join(lacks)}."
+        yield Finding("incomplete", "error", message, f"Run `stage {image.id}` again.", {"image": image.reference})
+
+
+def judge(name: str, image: Image, attached: Attached, *, allow_untested_gpu: bool) -> Iterator[Finding]:
+    """Judges an image by its evidence. An error forbids tags."""
+    details, evidence = {"image": name}, attached.evidence
+    for digest in attached.unreadable:
+        message = f"The evidence {digest} of {name} cannot be read, and may hold a failure."
+        yield Finding("evidence-unreadable", "error", message, "Upgrade this tool, or delete it.", details)
+    if evidence is None:
+        message = f"{name} has no evidence: it was never tested, or has changed since."
+        yield Finding("untested", "error", message, f"Run `test {name}`.", details)
+        return
+    for level, status in evidence.blockers(allow_untested_gpu=True).items():
+        result = evidence.levels.get(level)
+        if result and status == "failed":
+            causes = [finding.message for finding in result.findings if finding.severity == "error"]
+            message = f"{name} failed the {level} level" + (f": {causes[0]}" if causes else ".")
+            yield Finding("test-failed", "error", message, "Fix the cause, then build and test.", details)
+        else:
+            message = f"The {level} level has not run on {name}"
+            message += f": {result.reason}" if result and result.reason else "."
+            yield Finding("untested", "error", message, f"Run `test {name}` where it can.", details)
+    gpu = evidence.statuses["gpu"]
+    if gpu == "not-run" or (image.has_cuda and gpu == "not-applicable"):
+        remedy = "Test it on a GPU (`stage` carries it to another machine)"
+        remedy += "." if allow_untested_gpu else ", or pass --allow-untested-gpu."
+        message = f"{name} is not tested on a GPU."
+        yield Finding("gpu-untested", "warning" if allow_untested_gpu else "error", message, remedy, details)
+    yield from convolution_findings(name, evidence.levels)
+    # Merged from two machines, a later pass on one CPU can stand beside a failure on another.
+    if evidence.statuses["old-cpu"] == "passed":
+        promised = promised_cpu(image.arch, image.labels.get(labels.CPU))
+        for cpu in broken_cpus(evidence.measured.get("cpus", {}), promised):
+            remedy = f"It stands until `test --cpu {cpu}` passes."
+            yield Finding("test-failed", "error", f"{name} failed on {cpu}.", remedy, details)

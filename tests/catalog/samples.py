@@ -21,7 +21,7 @@ def published(framework, version, cuda, cudnn=None, *, arch="amd64", gpu="not-ru
     size = 212_000_000 if cuda == "none" else 3_140_000_000
     config = {"Labels": labels_of(entry) | (labels or {})}
     document = {"architecture": arch, "created": "2026-01-05T08:00:00Z", "config": config}
-    layer = oci.Descriptor(oci.LAYER + "gzip", digest, size)
+    layer = oci.Descriptor(media_type=oci.LAYER + "gzip", digest=digest, size=size)
     return StoredImage(digest, document, source=None, blobs=(layer,), manifest=None), Attached((), evidence, ())
 
 

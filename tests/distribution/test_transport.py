@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from generator.core.errors import MachineError
-from generator.distribution import auth, connection
+from generator.distribution import connection, session
 from generator.engine import credentials
 from generator.oci import manifest as oci
 from tests.distribution.gateway import Answer, BearerAuth, as_json, basic
@@ -68,7 +68,7 @@ def test_a_token_is_replaced_before_it_expires(gateway, repository, monkeypatch)
         client.tags()
         client.tags()
         assert len(service.tokens) == 1
-        monkeypatch.setattr(auth, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 55))
+        monkeypatch.setattr(session, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 55))
         client.tags()
     assert len(service.tokens) == 2
 
@@ -245,7 +245,7 @@ def test_a_manifest_is_written_again_while_another_push_rewrites_its_blob(gatewa
 
 
 def test_a_manifest_whose_blob_is_really_missing_is_refused_at_once(gateway, repository):
-    blob = oci.Descriptor.of(oci.EMPTY, b"{}")
+    blob = oci.Descriptor(media_type=oci.EMPTY, digest=oci.digest_of(b"{}"), size=2)
     with connect(gateway.front(repository)) as client, pytest.raises(MachineError, match="MANIFEST_BLOB_UNKNOWN"):
         client.put_manifest(oci.Manifest.make(blob, [blob], {}), "tag")
     assert len(gateway.writes()) == 1

@@ -44,7 +44,7 @@ def build_on(workshop, base, arch):
     return images.inspect(workshop.engine, tag)
 
 
-@pytest.mark.parametrize("order", [ARCHES, ARCHES[::-1]], ids="-".join)
+@pytest.mark.parametrize("order", [list(ARCHES), list(reversed(ARCHES))], ids="-".join)
 @pytest.mark.parametrize("pinned", [True, False], ids=["pinned", "by-name"])
 def test_each_architecture_builds_on_its_own_platform_of_the_base(workshop, repository, pinned, order):
     digest, layers = push_base(repository, ARCHES)

@@ -10,7 +10,7 @@ from generator.oci.compression import Compression
 from generator.oci.reference import Repository
 from generator.publish import attachments, publishing
 from generator.publish.pruning import plan, prune
-from generator.publish.staging import stage_evidence
+from generator.publish.publishing import stage_evidence
 from generator.publish.stored import read_image
 from tests.distribution.gateway import ReferrersApi
 from tests.publish.samples import connect, evidence_for, release, tags_of
@@ -120,7 +120,7 @@ def test_the_commit_is_an_annotation_and_a_later_one_changes_nothing(projects, g
     with connect(repository) as client:
         index = client.manifest(project.cpu.tag)
     assert index.annotations[REVISION] == "b" * 40
-    assert [child.extra["annotations"][REVISION] for child in index.children] == ["a" * 40, "b" * 40]
+    assert [child.annotations[REVISION] for child in index.children] == ["a" * 40, "b" * 40]
     monkeypatch.setenv("GITHUB_SHA", "c" * 40)
     assert len(publish(project, gateway.front(repository), project.cpu, project.arm).rows) == 2
     assert gateway.writes() == []

@@ -29,7 +29,7 @@ def codes(outcome):
 
 def children(repository, tag=TAG):
     with connect(repository) as client:
-        return {child.extra["platform"]["architecture"]: child.digest for child in client.manifest(tag).children}
+        return {child.platform["architecture"]: child.digest for child in client.manifest(tag).children}
 
 
 @pytest.mark.parametrize("level", ["static", "cpu", "old-cpu", "gpu"])
@@ -100,7 +100,7 @@ def test_a_dry_run_and_a_repeat_write_nothing(gateway, repository):
 def test_one_architecture_keeps_the_other_and_pinned_tags_stay(repository):
     old, arm = release(repository), release(repository, arch="arm64")
     digests = tags_of(repository)
-    pinned = tags.find_pinned(list(digests), TAG, digests[TAG])
+    (pinned,) = (name for name in digests if tags.is_pinned(name, TAG, digests[TAG]))
     new = release(repository, content="rebuilt")
     assert children(repository) == children(repository, "pytorch") == {"amd64": new.digest, "arm64": arm.digest}
     assert children(repository, pinned) == {"amd64": old.digest, "arm64": arm.digest}

@@ -5,7 +5,7 @@ import pytest
 
 from generator.core.errors import MachineError
 from generator.core.findings import has_error
-from generator.distribution import github, referrers
+from generator.distribution import github
 from generator.oci import manifest as oci
 from generator.oci.reference import Reference, Repository
 from generator.publish import attachments
@@ -72,10 +72,10 @@ def test_what_others_published_tagged_or_attached_stays(repository):
         client.put_manifest(outer, f"theirs-20200101-{outer.digest[7:19]}")
         ours = attachments.manifests_of(client, annotated.digest)[0]
         theirs = oci.Manifest.parse(oci.canonical(json.loads(ours.raw) | {"annotations": {}}))
-        referrers.add(client, annotated.digest, theirs)
+        client.put_referrer(annotated.digest, theirs)
         pruned(repository, 1)
         assert existing(repository, tagged, indexed, annotated, outer, theirs) == [True, True, False, True, True]
-        assert theirs.descriptor() in referrers.listed(client, annotated.digest)
+        assert theirs.digest in client.referrers(annotated.digest)
         assert len(attachments.manifests_of(client, indexed.digest)) == 2
 
 
