@@ -25,13 +25,11 @@ def command(
     findings = _explain(file)
     if as_json:
         output.show_json({"findings": [finding.to_json() for finding in findings]})
-    elif findings:
-        output.show_findings(
-            replace(one, message="{}\nLine {line_number}: {line}".format(one.message, **one.details))
-            for one in findings
-        )
-    else:
+    elif not findings:
         output.show("No known GPU or container fault shows in this log.")
+    else:
+        quoting = "{}\nLine {line_number}: {line}"
+        output.show_findings(replace(one, message=quoting.format(one.message, **one.details)) for one in findings)
 
 
 def _explain(file: str) -> list[Finding]:

@@ -54,7 +54,7 @@ class Containers:
     remote: bool = False
     #: `gpus`, `cdi`, or None where the engine cannot attach a GPU.
     attach: str | None = None
-    root_dir: str | None = None
+    root_dir: str = ""
     failure: str | None = None
     remedy: str | None = None
 
@@ -95,14 +95,19 @@ def examine(executable: str) -> Report:
     """Gathers the facts of this host and of one Python on it."""
     python = examine_python(executable)
     engine = _containers()
-    places = {"engine": None if engine.remote else engine.root_dir, "folder": ".", "shm": "/dev/shm"}
+    places = {"engine": "" if engine.remote else engine.root_dir, "folder": ".", "shm": "/dev/shm"}
+    disks = []
+    for use, path in places.items():
+        with suppress(OSError):
+            usage = shutil.disk_usage(path)
+            disks.append(Disk(use, usage.free, usage.total))
     return Report(
         system=_system(),
         host=read_host(),
         engine=engine,
         container_toolkit=tuple(filter(shutil.which, _TOOLKIT_PROGRAMS)),
         cdi_specs=tuple(str(spec) for folder in _CDI_FOLDERS for spec in cdi_specs(Path(folder))),
-        disks=tuple(disk for use, path in places.items() if path and (disk := _disk(use, Path(path)))),
+        disks=tuple(disks),
         toolkits=tuple(find_toolkits(python)),
         cudnn=tuple(find_cudnns(python)),
         python=python,
@@ -133,10 +138,3 @@ def _containers() -> Containers:
         return Containers(failure="The docker SDK is not installed.", remedy="Run `pip install docker`.")
     except FactoryError as error:
         return Containers(failure=without_engine_host(error.message), remedy=error.remedy)
-
-
-def _disk(use: str, path: Path) -> Disk | None:
-    with suppress(OSError):
-        usage = shutil.disk_usage(path)
-        return Disk(use, usage.free, usage.total)
-    return None

@@ -40,7 +40,7 @@ def render_page(catalog: Catalog) -> str:
     style, script = _text("page.css"), _text("rules.js") + _text("page.js")
     data = {
         "catalog": catalog.to_json(),
-        "gpus": _gpu_choices(),
+        "gpus": [{"name": gpu.name, "capability": dotted(gpu.capability), "arch": gpu.arch} for gpu in gpu_models()],
         "cpus": _cpu_choices(),
         "titles": {name: each.title for name, each in frameworks().items()},
     }
@@ -55,17 +55,6 @@ def _text(name: str) -> str:
 def _policy_hash(source: str) -> str:
     """With these in its Content-Security-Policy, the page runs its own script and style and no other."""
     return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
-
-
-def _gpu_choices() -> list[dict[str, Any]]:
-    """The newest first."""
-    groups: dict[str, dict[str, str | None]] = {}
-    for gpu in sorted(gpu_models(), key=lambda gpu: gpu.capability, reverse=True):
-        groups.setdefault(dotted(gpu.capability), {})[gpu.name] = gpu.arch
-    return [
-        {"capability": capability, "names": list(arches), "arm64": [name for name, arch in arches.items() if arch]}
-        for capability, arches in groups.items()
-    ]
 
 
 def _cpu_choices() -> list[dict[str, Any]]:

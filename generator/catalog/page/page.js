@@ -74,7 +74,7 @@ function readMachine() {
   const cpu = cpus.find((choice) => choice.value === byId("cpu").value);
   return {
     hasGpu: gpu !== "none",
-    capability: gpus.find((group) => group.names.includes(gpu))?.capability,
+    capability: gpus.find((model) => model.name === gpu)?.capability,
     driver: gpu !== "none" && valid ? typed : null,
     arch: cpu.arch,
     features: cpu.features,
@@ -119,14 +119,16 @@ function restore() {
 }
 
 byId("framework").append(...[...new Set(catalog.images.map((image) => image.framework))].map((name) => new Option(nameOf(name), name)));
-byId("gpu").append(...gpus.map((group) =>
-  element("optgroup", { label: `Compute capability ${group.capability}` }, ...group.names.map((name) => new Option(name, name)))));
+for (const capability of [...new Set(gpus.map((model) => model.capability))].sort((a, b) => b - a)) {
+  const options = gpus.filter((model) => model.capability === capability).map(({ name }) => new Option(name, name));
+  byId("gpu").append(element("optgroup", { label: `Compute capability ${capability}` }, ...options));
+}
 byId("cpu").append(...cpus.map((choice) => new Option(choice.label, choice.value)));
 if (catalog.images.length && catalog.images.every((image) => image.cuda === "none")) byId("gpu").value = "none";
 if (catalog.images.length && catalog.images.every((image) => image.arch === "arm64")) byId("cpu").value = "arm64";
 byId("machine").addEventListener("submit", (event) => event.preventDefault());
 byId("gpu").addEventListener("input", ({ target }) => {
-  if (gpus.some((group) => group.arm64.includes(target.value))) byId("cpu").value = "arm64";
+  if (gpus.some((model) => model.name === target.value && model.arch === "arm64")) byId("cpu").value = "arm64";
 });
 byId("machine").addEventListener("input", update);
 byId("machine").addEventListener("change", () =>
