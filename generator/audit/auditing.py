@@ -5,18 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from generator.audit.reading.scanned import ScannedImage
 from generator.audit.report import Report
-from generator.audit.rules import (
-    binaries,
-    builds,
-    claims,
-    driver_files,
-    duplicates,
-    entrypoint,
-    gpus,
-    linking,
-    secrets,
-    settings,
-)
+from generator.audit.rules import binaries, builds, claims, duplicates, gpus, linking, secrets, settings
 from generator.audit.rules.subject import Subject
 from generator.core import progress
 from generator.core.errors import InputError
@@ -27,7 +16,7 @@ from generator.oci.image import Image
 from generator.oci.reference import Reference
 from generator.oci.stream import Malformed
 
-_RULES = (gpus, binaries, driver_files, duplicates, linking, builds, claims, entrypoint, secrets, settings)
+_RULES = (gpus, binaries, duplicates, linking, builds, claims, secrets, settings)
 _MOST_OF_A_KIND = 25
 
 
@@ -43,12 +32,13 @@ def audit(image: Image, reference: str, machine: Machine, engine_arch: str | Non
 
 def audit_in_engine(reference: str, machine: Machine) -> Report:
     """Audits the engine's image of this name, which is pulled if need be."""
-    Reference.parse(reference)
+    Reference.parse(reference)  # A mistyped name is reported even where there is no engine.
     engine = Engine.connect()
     return audit(images.local_or_pulled(engine, reference), reference, machine, engine.facts.arch)
 
 
 def judge(subject: Subject) -> Report:
+    """Applies every rule to an image that has been read."""
     findings = dict.fromkeys(finding for rule in _RULES for finding in rule.judge(subject))
     return Report(subject.reference, subject.measured, tuple(_capped(by_severity(findings))))
 

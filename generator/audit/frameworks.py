@@ -91,7 +91,7 @@ def _uses_cuda(image: ScannedImage, path: str) -> bool:
 
 
 def _anywhere(image: ScannedImage, framework: Component, environments: list[Environment]) -> Install | None:
-    """A framework that has no wheel lies wherever it was compiled. An image that is ready for it counts too."""
+    """Finds a framework that has no wheel, wherever it was compiled. An image that is ready for it counts too."""
     facts = framework.binaries
     names = {path: re.fullmatch(facts.anywhere, posixpath.basename(path)) for path in image.binaries}
     found = {path: name for path, name in names.items() if name and not copies.SET_ASIDE.search(path)}

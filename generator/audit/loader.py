@@ -93,7 +93,7 @@ class Process:
     preloaded: list[str] = field(default_factory=list)
 
     def fork(self) -> "Process":
-        """For a plug-in: it sees what is loaded, and its failures are its own."""
+        """Copies the process for a plug-in, which sees what is loaded and keeps its failures to itself."""
         return replace(self, loaded=dict(self.loaded), by_name=dict(self.by_name), missing={}, preloaded=[])
 
     def open(self, path: str, opener: Loaded | None = None) -> Loaded:

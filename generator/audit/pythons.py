@@ -56,7 +56,7 @@ def distributions(image: ScannedImage, site: str) -> list[Distribution]:
 
 
 def environments(image: ScannedImage) -> list[Environment]:
-    """The one that `python` starts comes first."""
+    """Lists the image's Python environments. The one that `python` starts comes first."""
     default = image.which("python") or image.which("python3")
     found = {default: Environment(default, _version(image, default), image.folders_in("PYTHONPATH"))}
     sites = [f"{folder}/{name}" for folder, name, file in image.tree.walk() if name.endswith("-packages")]
@@ -86,7 +86,7 @@ def _interpreter(image: ScannedImage, prefix: str, version: str) -> str | None:
 
 
 def _is_same(image: ScannedImage, one: str, other: str) -> bool:
-    """A virtual environment links to its base's interpreter, and yet is another."""
+    """Whether two paths start one environment. A virtual one links to its base's interpreter, yet is another."""
 
     def identity(path: str) -> tuple[str | None, str | None]:
         return image.tree.resolve(path), image.tree.resolve(f"{posixpath.dirname(path)}/../pyvenv.cfg")

@@ -1,7 +1,8 @@
-"""What has to load for the image to do its job, and what that loads in turn."""
+"""What has to load for the image to do its job, what that loads in turn, and the GPU code in it."""
 
 import posixpath
-from collections.abc import Iterator
+import statistics
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,6 +14,11 @@ from generator.audit.reading.elf import Elf
 from generator.audit.reading.scanned import ScannedImage
 from generator.core import versions
 from generator.cuda import libraries
+
+#: A target with this many entries is real support in a library that splits its kernels by architecture.
+_SUBSTANTIAL = 12
+#: What nvcc's link step leaves in a library, such as cuFFT, that keeps its kernels elsewhere.
+_DEFAULT_TARGETS = ("sm_30", "sm_35", "sm_52", "sm_75")
 
 
 @dataclass
@@ -31,7 +37,7 @@ class Stack:
         return {path: library for process in self.processes for path, library in process.loaded.items()}
 
     def version(self, family: str) -> str | None:
-        """Of a CUDA library that it loads."""
+        """Returns the version of a CUDA library that it loads."""
         image = self.loader.image
         paths = (path for path in self.loaded if libraries.family(path) == family and path in image.binaries)
         return max(filter(None, (copies.version_of(image, p) for p in paths)), key=versions.numbers, default=None)
@@ -65,7 +71,7 @@ def of_framework(loader: Loader, install: Install) -> Stack:
 
 
 def of_everything(loader: Loader, environments: list[Environment], installs: list[Install]) -> Stack:
-    """What a CPU build of a framework holds for CUDA is a leftover, and does not count."""
+    """Loads every binary that uses CUDA, apart from the leftovers in a CPU build of a framework."""
     image = loader.image
     leftovers = tuple(folder for install in installs for folder in install.folders)
     users = [path for path in cuda_users(image) if not _is_optional(path) and not _is_cross_target(image, path)]
@@ -85,7 +91,7 @@ def of_everything(loader: Loader, environments: list[Environment], installs: lis
 
 
 def cuda_users(image: ScannedImage) -> Iterator[str]:
-    """Every binary that is part of CUDA, links it or holds GPU code."""
+    """Yields every binary that is part of CUDA, links it or holds GPU code."""
     for path, elf in image.binaries.items():
         if copies.SET_ASIDE.search(path) or libraries.DRIVER.match(posixpath.basename(path)):
             continue
@@ -98,7 +104,7 @@ def pip_folders(image: ScannedImage, sites: list[str]) -> list[str]:
 
 
 def _is_optional(path: str) -> bool:
-    """NVIDIA ships plug-ins for InfiniBand, MPI and the like, whose libraries hardly any image has."""
+    """Whether this is one of NVIDIA's plug-ins for InfiniBand, MPI and the like, whose libraries hardly any image has."""
     return posixpath.basename(path).startswith(("libcufile_rdma", "nvshmem_", "libnccl-net"))
 
 
@@ -107,7 +113,7 @@ def _is_cross_target(image: ScannedImage, path: str) -> bool:
 
 
 def start_python(process: Process, environment: Environment) -> Loaded | None:
-    """The interpreter's RPATH serves every module that it loads, which is how conda's libraries are found."""
+    """Loads the interpreter. Its RPATH serves all of its modules, which is how conda's libraries are found."""
     image = process.loader.image
     real = environment.interpreter and image.tree.resolve(environment.interpreter)
     return process.open(real) if real and real in image.binaries else None
@@ -118,3 +124,49 @@ def _major(install: Install, family: str) -> int | None:
         lowest = [versions.numbers(each.version) for each in install.cudnn if each.operator in ("==", ">=", "~=", ">")]
         return lowest[0][0] if lowest and lowest[0] else None
     return versions.numbers(install.cuda)[0] if install.cuda and family in ("cudart", "cublas", "nvrtc") else None
+
+
+@dataclass(frozen=True)
+class Code:
+    """One binary's GPU code."""
+
+    path: str
+    targets: tuple[str, ...]
+    entries: int
+    #: The framework's own kernels.
+    own: bool = False
+    #: Only some features need it.
+    optional: bool = False
+
+
+def code_in(path: str, counts: Mapping[str, int], *, own: bool = False, optional: bool = False) -> Code:
+    """Picks the targets that a binary really supports.
+
+    A framework compiles every kernel for each GPU that it supports, so a target with far fewer entries than the
+    others is a stray. NVIDIA's libraries have many times more kernels for some GPUs than for others.
+    """
+    most = max(counts.values(), default=0)
+    usual = statistics.median_high([count for count in counts.values() if count >= _SUBSTANTIAL] or [0]) if own else 0
+
+    def is_stray(count: int) -> bool:
+        return (count == 1 and most > 2) or count * 4 <= (most if count < _SUBSTANTIAL else usual)
+
+    targets = [target for target, count in counts.items() if not is_stray(count)]
+    if (libraries.family(path) or "").startswith(("cufft", "nvblas", "npp")) and sum(counts.values()) == 1:
+        targets = [target for target in targets if target not in _DEFAULT_TARGETS]
+    targets.sort(key=lambda target: (target[0] == "c", len(target.rstrip("af")), target))
+    return Code(path, tuple(targets), sum(counts.values()), own, optional)
+
+
+def code_of(stack: Stack) -> list[Code]:
+    """Lists the GPU code that a stack loads. The framework's largest binary comes first."""
+    binaries = stack.install.binaries if stack.install else ()
+    found = []
+    for path, library in stack.loaded.items():
+        family = libraries.family(path) or ""
+        if stack.install:
+            optional = path not in binaries and (not family or bool(libraries.OPTIONAL.match(family)))
+        else:
+            optional = family != "nccl" and bool(libraries.OPTIONAL.match(family))
+        found.append(code_in(path, library.elf.gpu_code, own=path in binaries, optional=optional))
+    return sorted((code for code in found if code.targets), key=lambda code: (not code.own, -code.entries))

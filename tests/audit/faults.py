@@ -83,7 +83,7 @@ def ptx_for_one_gpu_only(broken):
     return bare(fat_binary("compute_90a" if broken else "sm_100f"))
 
 
-@fault(NO_CODE, "only by PTX", "warning", gpus=("H100",))
+@fault(NO_CODE, "only PTX", "warning", gpus=("H100",))
 def slow_ptx(broken):
     return bare(fat_binary("sm_80", "compute_80" if broken else "sm_90"))
 
@@ -93,7 +93,9 @@ def driver_below_the_floor(broken):
     return nvidia_base("12.8" if broken else "11.8")
 
 
-@fault("driver-too-old", "cannot compile the PTX", gpus=("H100",), driver="535.104.05")
+@fault(
+    "driver-too-old", "only through PTX, which driver 535.104.05 cannot compile", gpus=("H100",), driver="535.104.05"
+)
 def ptx_newer_than_the_driver(broken):
     return pytorch(code=kernels("sm_80 compute_80" if broken else "sm_80 sm_90"))
 
@@ -282,7 +284,7 @@ def ssh_daemon_as_entrypoint(broken):
     return system().add({"/usr/sbin/sshd": library("sshd")}).set(Entrypoint=["/usr/sbin/sshd", "-D"] if broken else [])
 
 
-@fault(HIJACK, "starts a daemon")
+@fault(HIJACK, "starts a daemon", "warning")
 def daemon_before_the_command(broken):
     return entry(("" if broken else '[ -n "$SSH" ] && ') + 'service ssh start\nexec "$@"')
 

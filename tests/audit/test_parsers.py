@@ -14,9 +14,9 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from generator.audit import shell
+from generator.audit import startup
+from generator.audit.loader import read_cache
 from generator.audit.reading.elf import read_elf
-from generator.audit.reading.ldcache import read_cache
 from generator.oci import tar as tar_reader
 from generator.oci.stream import Malformed, Stream, decompressed
 from tests.audit.archives import Link, tar
@@ -201,4 +201,4 @@ SHELL_WORDS = re.split(" ", "if then fi case in esac { } ( ) function ! && || | 
 @fuzz
 @given(st.lists(st.sampled_from([*SHELL_WORDS, " ", " "]), max_size=40).map("".join))
 def test_any_text_splits_into_commands(script):
-    assert all(command.words for command in shell.commands(script))
+    assert all(words for words, _, _ in startup.commands(script))

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from generator.audit.auditing import judge
-from generator.audit.reading import layers as layer_reading
+from generator.audit.reading import scanned
 from generator.audit.rules.subject import Subject
 from generator.hardware.machine import Machine
 from generator.oci.stream import Malformed
@@ -135,7 +135,7 @@ def test_an_unreadable_archive_names_the_cause(layers, archive, says):
 
 
 def test_an_image_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(layer_reading, "_MEMORY_BUDGET", 10_000)
+    monkeypatch.setattr(scanned, "_MEMORY_BUDGET", 10_000)
     with pytest.raises(Malformed, match="more files"):
         tree({f"/{number}": "" for number in range(100)})
 

@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import pytest
 
-from generator.audit.startup import read_startup
+from generator.audit.startup import Startup
 from tests.audit.archives import Sketch
 
+ROOT = Path(__file__).parents[2]
 FILES = {
     "/usr/bin/tini": "",
     "/bin/sh": "",
@@ -12,9 +15,14 @@ FILES = {
 }
 
 
-def startup(script="", entrypoint=("/start",), command=None):
+def sketch(script="", entrypoint=("/start",), command=None):
     files = FILES | {"/start": f"#!/usr/bin/env bash\n{script}\n"}
-    return read_startup(Sketch().add(files).set(Entrypoint=entrypoint, Cmd=command).read())
+    return Sketch().add(files).set(Entrypoint=entrypoint, Cmd=command)
+
+
+def startup(script="", entrypoint=("/start",)):
+    image = sketch(script, entrypoint).read()
+    return Startup(image, [*image.entrypoint, "$@"])
 
 
 @pytest.mark.parametrize(
@@ -40,6 +48,9 @@ def startup(script="", entrypoint=("/start",), command=None):
         ("awk '{print $1}' /etc/hosts >/tmp/x\nexec python serve.py", "ignored"),
         ('cat >/tmp/x <<EOF\nexec "$@"\nEOF\nsleep 1', "ignored"),
         ("/start", "ignored"),
+        ('[ $# -gt 0 ] && exec "$@"  # It\'s the command.', "exec"),
+        ('echo "a # b" >&2; exec "$@"', "exec"),
+        ('echo "two\nlines" >&2\nexec "$@"', "exec"),
     ],
 )
 def test_what_a_script_does_with_the_command(script, handling):
@@ -61,8 +72,8 @@ def test_what_a_script_does_with_the_command(script, handling):
     ],
 )
 def test_what_the_config_does_with_the_command(entrypoint, handling):
-    found = startup(entrypoint=entrypoint)
-    assert (found.command, found.absent) == (handling, None)
+    assert startup(entrypoint=entrypoint).command == handling
+    assert not any("not in the image" in each.message for each in sketch(entrypoint=entrypoint).audit().findings)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +82,7 @@ def test_what_the_config_does_with_the_command(entrypoint, handling):
         ("/usr/sbin/sshd -D &", ["sshd"]),
         ("mkdir -p /run/sshd && sudo /etc/init.d/ssh start", ["ssh"]),
         ("if [ -x /usr/sbin/sshd ]; then /usr/sbin/sshd; fi", ["sshd"]),
-        ("serve() {\n nohup nginx\n}\nserve", ["nginx"]),
+        ("serve() {\n nohup nginx\n}\nserve", []),
         (". /etc/setup.sh", ["cron"]),
         ("nohup tensorboard --logdir /logs >/dev/null 2>&1 &", ["tensorboard"]),
         ("jupyter trust a.ipynb; jupyter lab", ["jupyter"]),
@@ -89,5 +100,22 @@ def test_daemons_count_unless_they_are_asked_for(script, daemons):
 
 
 def test_an_entrypoint_that_is_not_there_and_a_daemon_as_default_command():
-    found = startup(entrypoint=["/gone"], command=["/bin/sh", "-c", "/usr/sbin/sshd -D"])
-    assert (found.absent, found.default_daemon) == ("/gone", "sshd")
+    report = sketch(entrypoint=["/gone"], command=["/bin/sh", "-c", "/usr/sbin/sshd -D"]).audit()
+    found = {each.message: each.severity for each in report.findings}
+    assert found["The entrypoint /gone is not in the image."] == "error"
+    assert found["With no command, the image starts sshd."] == "warning"
+
+
+@pytest.mark.parametrize(
+    ("script", "entrypoint", "severities"),
+    [
+        ("sleep infinity", ["/start"], {"warning"}),
+        ('sshd\nexec "$@"', ["tini", "--", "/start"], {"warning"}),
+        ('exec "$@"', ["/bin/sh", "-c", "/start"], {"error"}),
+        ("", ["tini", "--", "sshd"], {"error"}),
+        ((ROOT / "generator/build/files/entrypoint").read_text(), ["/start"], set()),
+    ],
+    ids=["script-ignores", "script-daemon", "shell-form", "config-daemon", "our-own"],
+)
+def test_only_what_the_config_proves_is_an_error(script, entrypoint, severities):
+    assert {each.severity for each in sketch(script, entrypoint).audit().findings} == severities

@@ -2,11 +2,12 @@
 
 import posixpath
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from generator.audit.reading.layers import File, Scan
+from generator.audit.reading.elf import Elf
 from generator.oci.stream import Malformed
-from generator.oci.tar import clean
+from generator.oci.tar import Kind, clean
 
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
 #: Linux gives up after as many.
@@ -15,7 +16,28 @@ _MOST_LINKS = 40
 _MOST_IMPLIED_BYTES = 32 << 20
 
 
+@dataclass(slots=True, eq=False)
+class File:
+    """An entry of a layer. Two paths to one file, such as hard links, give the same object."""
+
+    kind: Kind
+    mode: int = 0o755
+    uid: int = 0
+    gid: int = 0
+    link: str = ""
+    elf: Elf | None = None
+    #: Only of scripts, loader settings and package metadata.
+    content: bytes = field(default=b"", repr=False)
+    secret: str | None = None
+
+
+#: A layer's entries, by path.
+Scan = list[tuple[str, File]]
+
+
 class Tree:
+    """The layers, applied one over another."""
+
     def __init__(self, layers: Sequence[Scan]) -> None:
         #: The entries of each folder, by its real path. The root is "".
         self._folders: dict[str, dict[str, File]] = {"": {}}
@@ -103,7 +125,7 @@ class Tree:
             self._put(folder if folder in self._folders else self._make_folder(folder, own_links), name, file)
 
     def _make_folder(self, path: str, own_links: set[File]) -> str:
-        """Each layer is unpacked alone: it writes through its own symlinks, and covers those of lower layers."""
+        """Makes a folder and its parents. A layer writes through its own symlinks, and covers those of lower ones."""
         current = ""
         for name in path.split("/")[1:]:
             child = f"{current}/{name}"

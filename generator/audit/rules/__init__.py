@@ -1,1 +1,13 @@
-"""Each module judges one side of an image: `judge(subject)` yields its findings."""
+"""Each module judges one side of an image: `judge(subject)` yields its findings, which findings.toml words."""
+
+from generator.core.findings import Finding, Severity
+from generator.core.tables import table
+from generator.core.text import some
+
+
+def finding(case: str, severity: Severity | None = None, code: str | None = None, **values: object) -> Finding:
+    """Fills in a case of findings.toml. Of a list, only the first few are named."""
+    row = table(__file__, "findings")[case]
+    words = {name: some(value) if isinstance(value, list) else value for name, value in values.items()}
+    message, remedy = row["message"].format_map(words), row.get("remedy", "").format_map(words)
+    return Finding(code or row["code"], severity or row["severity"], message, remedy)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from generator.audit import copies
 from generator.audit.loader import Process
 from generator.audit.reading.elf import Elf
-from generator.audit.rules.subject import Subject
+from generator.audit.rules import finding
+from generator.audit.rules.subject import Subject, newest_glibc
 from generator.core import versions
 from generator.core.findings import Finding, Severity
 from generator.core.text import some
@@ -19,17 +20,15 @@ _SYSTEM_VERSIONS = ("GLIBC_", "GLIBCXX_", "CXXABI_", "GCC_")
 def judge(subject: Subject) -> Iterator[Finding]:
     image = subject.image
     if image.os != "linux":
-        yield Finding("wrong-platform", "error", f"The image is for {image.os}, not Linux.", "Build it for Linux.")
+        yield finding("not_linux", os=image.os)
     if subject.engine_arch not in (None, image.arch):
-        message = f"The image is for {image.arch}, so this {subject.engine_arch} engine runs it only under emulation."
-        yield Finding("wrong-platform", "warning", message, f"Run it on an {image.arch} machine.")
+        yield finding("emulated", arch=image.arch, engine=subject.engine_arch)
     programs = [*subject.startup.programs, subject.measured.python_path, "/bin/sh"]
-    needed = {path: library.elf for each in subject.stacks for path, library in each.loaded.items()}
+    needed = {path: library.elf for path, library in subject.loaded.items()}
     needed |= {path: elf for path in programs if path and (elf := image.elf(path))}
 
     if foreign := [f"{path} ({elf.arch})" for path, elf in needed.items() if elf.arch != image.arch and not elf.damage]:
-        message = f"The image says that it is {image.arch}, but holds {some(foreign)}."
-        yield Finding("wrong-platform", "error", message, "Build on the target platform, with files made for it.")
+        yield finding("foreign_binaries", arch=image.arch, paths=foreign)
 
     unsure = {path: elf for path, elf in image.binaries.items() if path not in needed and not path.endswith(".debug")}
     # With no framework to say what matters, a library too damaged to read may well be one that counts.
@@ -46,11 +45,11 @@ def _is_gpu_library(path: str, elf: Elf) -> bool:
 
 def _damaged(binaries: dict[str, Elf], severity: Severity) -> Iterator[Finding]:
     if damaged := [f"{path} ({elf.damage})" for path, elf in binaries.items() if elf.damage]:
-        yield Finding("damaged-file", severity, f"Cannot be loaded: {some(damaged)}.", "Install it again.")
+        yield finding("damaged", severity, paths=damaged)
 
 
 def _unmet(elf: Elf, providers: dict[str, Elf]) -> tuple[str, str] | None:
-    """The newest symbol version that a library lacks. The loader lets one with no versions at all pass."""
+    """Returns the newest symbol version that a library lacks. The loader lets one with no versions at all pass."""
     unmet = [
         (library, version)
         for library, version in elf.wants
@@ -65,24 +64,23 @@ def _symbol_versions(subject: Subject, others: dict[str, Elf]) -> Iterator[Findi
         providers = {name: library.elf for name, library in process.by_name.items()}
         for path, library in process.loaded.items():
             if want := _unmet(library.elf, providers):
-                code = "glibc-too-old" if want[1].startswith(_SYSTEM_VERSIONS) else "library-too-old"
+                case = "old_glibc" if want[1].startswith(_SYSTEM_VERSIONS) else "old_library"
                 text = f"{path} needs {want[1]}, which {process.by_name[want[0]].path} lacks"
-                lacking.setdefault((code, "error"), []).append(text)
+                lacking.setdefault((case, "error"), []).append(text)
     for path, elf in others.items():
         # Only glibc is the same for every process. Other programs may bring their own C++ library.
         if elf.arch == subject.image.arch and not copies.SET_ASIDE.search(path):
-            wanted = [version[6:] for _, version in elf.wants if re.fullmatch(r"GLIBC_[\d.]{1,9}", version)]
-            newest = max(wanted, key=versions.numbers, default="0")
+            newest = newest_glibc(version for _, version in elf.wants) or "0"
             if versions.numbers(newest) > versions.numbers(subject.measured.glibc or newest) and _fails(subject, path):
                 severity: Severity = "error" if _PYTHON_MODULE.search(path) else "warning"
                 text = f"{path} needs glibc {newest}, not {subject.measured.glibc}"
-                lacking.setdefault(("glibc-too-old", severity), []).append(text)
-    for (code, severity), texts in lacking.items():
-        yield Finding(code, severity, f"{some(texts, 3)}.", "Use a newer base image, or an older build of the package.")
+                lacking.setdefault(("old_glibc", severity), []).append(text)
+    for (case, severity), texts in lacking.items():
+        yield finding(case, severity, needs=some(texts, 3))
 
 
 def _fails(subject: Subject, path: str) -> bool:
-    """False for a binary whose RPATH leads to a glibc of its own."""
+    """Whether a binary lacks a symbol version once loaded: its RPATH may lead to a glibc of its own."""
     process = Process(subject.loader)
     elf = process.open(path).elf
     return _unmet(elf, {name: library.elf for name, library in process.by_name.items()}) is not None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from generator.audit.frameworks import Install
+from generator.audit.rules import finding
 from generator.audit.rules.claims import claims
 from generator.audit.rules.subject import Subject
 from generator.audit.stack import Stack
@@ -14,8 +15,6 @@ from generator.core.platform import NO_CUDA
 from generator.cuda import libraries
 from generator.solver.query import Query
 from generator.solver.verdict import check
-
-_MISMATCH, _CPU_ONLY = "cudnn-mismatch", "cpu-only-build"
 
 
 def judge(subject: Subject) -> Iterator[Finding]:
@@ -28,51 +27,42 @@ def judge(subject: Subject) -> Iterator[Finding]:
             continue
         yield from _cuda(each, install)
         if cudnn := each.version("cudnn"):
-            yield from list(_cudnn_by_metadata(install, cudnn)) or _cudnn_by_table(subject, install, cudnn)
+            yield from _cudnn_by_metadata(install, cudnn) or _cudnn_by_table(subject, install, cudnn)
         yield from _xla_tools(subject, install)
         yield from _companions(subject, install)
 
 
 def _cpu_only(subject: Subject, install: Install) -> Finding:
-    message = f"{install} is built for the CPU only"
-    remedy = "Install its CUDA build last, and check that no other package replaces it."
     cuda_claims = [claim.value for claim in claims(subject) if claim.subject == "cuda"]
     main = install is subject.installs[0]
     others_use_gpu = any(code.own or not libraries.family(code.path) for code in subject.code)
     if install.environment.package(f"{install.framework.module}_gpu"):
-        return Finding(_CPU_ONLY, "error", f"{message}: the CPU wheel has overwritten the GPU wheel.", remedy)
+        return finding("overwritten_wheel", install=install)
     declared = set(cuda_claims) == {NO_CUDA}
     if declared and not (subject.machine.gpus or subject.gpu_stacks):
-        return Finding("cpu-image", "info", f"{message}, as the image says.")
+        return finding("cpu_image", install=install)
     expected = subject.machine.gpus or (not declared and (subject.machine.driver or cuda_claims or subject.gpu_stacks))
-    if main and expected and not others_use_gpu:
-        return Finding(_CPU_ONLY, "error", f"{message}, and will never use a GPU.", remedy)
-    return Finding(_CPU_ONLY, "warning", f"{message}.", remedy)
+    return finding("cpu_build_for_gpu" if main and expected and not others_use_gpu else "cpu_build", install=install)
 
 
 def _cuda(stack: Stack, install: Install) -> Iterator[Finding]:
     built, present = versions.numbers(install.cuda or ""), versions.numbers(stack.cuda or "")
     if built and present and (built[0] != present[0] or built[: len(present)] > present):
-        message = f"{install} was built for CUDA {install.cuda}, but loads CUDA {stack.cuda}."
-        severity: Severity = "warning" if built[0] == present[0] else "error"
-        yield Finding("cuda-mismatch", severity, message, f"Install CUDA {install.cuda}.")
+        yield finding("other_cuda", "warning" if built[0] == present[0] else "error", install=install, cuda=stack.cuda)
 
 
-def _cudnn_by_metadata(install: Install, cudnn: str) -> Iterator[Finding]:
-    """cuDNN's own rule: the same major, and a minor at least that of the build."""
+def _cudnn_by_metadata(install: Install, cudnn: str) -> list[Finding]:
+    """Applies cuDNN's own rule: the same major, and a minor at least that of the build."""
     present = versions.numbers(cudnn)
     for bound in install.cudnn or ():
-        built = versions.numbers(bound.version)
+        built, named = versions.numbers(bound.version), bound.version.removesuffix(".*")
         if bound.operator not in ("==", ">=", "~=") or versions.overlap(cudnn, bound.version):
             continue
-        message = f"{install} was built for cuDNN {bound.version.removesuffix('.*')}, but loads {cudnn}"
-        remedy = f"Install cuDNN {bound.version.removesuffix('.*')}."
         if present[:1] != built[:1] or present[:2] < built[: len(present[:2])]:
-            yield Finding(_MISMATCH, "error", f"{message}, on which it cannot run.", remedy)
-            return
+            return [finding("unusable_cudnn", install=install, built=named, cudnn=cudnn)]
         if bound.operator == "==" or present < built:
-            yield Finding(_MISMATCH, "warning", f"{message}. cuDNN allows that, but it is not what was tested.", remedy)
-            return
+            return [finding("untested_cudnn", install=install, built=named, cudnn=cudnn)]
+    return []
 
 
 def _cudnn_by_table(subject: Subject, install: Install, cudnn: str) -> list[Finding]:
@@ -80,7 +70,7 @@ def _cudnn_by_table(subject: Subject, install: Install, cudnn: str) -> list[Find
         return []
     query = Query(install.framework.name, install.version, install.cuda, cudnn, arch=subject.image.arch)
     try:
-        return [finding for finding in check(query) if finding.code == _MISMATCH]
+        return [each for each in check(query) if each.code == "cudnn-mismatch"]
     except InputError:
         return []
 
@@ -89,8 +79,7 @@ def _numpy(install: Install) -> Iterator[Finding]:
     numpy = install.environment.package("numpy")
     limit = install.version and install.framework.numpy_limit(install.version)
     if numpy and limit and versions.numbers(numpy.version) >= versions.numbers(limit):
-        message = f"{install} was built for an older NumPy, and cannot work with NumPy {numpy.version}."
-        yield Finding("numpy-abi", "error", message, f"Install numpy<{limit}.")
+        yield finding("new_numpy", install=install, numpy=numpy.version, limit=limit)
 
 
 def _xla_tools(subject: Subject, install: Install) -> Iterator[Finding]:
@@ -98,25 +87,18 @@ def _xla_tools(subject: Subject, install: Install) -> Iterator[Finding]:
         return
     tree = subject.image.tree
     tools = re.compile(r"ptxas|libdevice(?=\..*bc$)")
-    present = {
-        found[0] for folder, name, _ in tree.walk() if (found := tools.match(name)) and tree.is_file(f"{folder}/{name}")
-    }
+    named = ((folder, name, tools.match(name)) for folder, name, _ in tree.walk())
+    present = {tool[0] for folder, name, tool in named if tool and tree.is_file(f"{folder}/{name}")}
     if lacking := sorted({"ptxas", "libdevice"} - present):
         severity: Severity = "error" if install.framework.binaries.uses_xla == "always" else "warning"
-        message = (
-            f"The image has no {' and no '.join(lacking)}, so {install} fails when XLA first compiles for the GPU."
-        )
-        yield Finding("cuda-library-missing", severity, message, "Install CUDA's nvcc package, which has both.")
+        yield finding("no_xla_tools", severity, install=install, tools=" and no ".join(lacking))
 
 
 def _companions(subject: Subject, install: Install) -> Iterator[Finding]:
     image, environment = subject.image, install.environment
-    if environment.package("(pytorch_)?triton") and not (
-        image.env.get("CC") or any(map(image.which, ("gcc", "clang")))
-    ):
-        message = "The image has no C compiler, so torch.compile and Triton fail."
-        yield Finding("compiler-missing", "warning", message, "Install gcc, and g++ for the CPU.")
+    has_compiler = image.env.get("CC") or image.which("gcc") or image.which("clang")
+    if environment.package("(pytorch_)?triton") and not has_compiler:
+        yield finding("no_compiler")
     for path in (path for site in environment.sites for path in image.tree.glob(site, "torchvision/_C*.so")):
         if (elf := image.elf(path)) and not elf.gpu_code:
-            message = f"{path} has no GPU code, so torchvision's operators fail on CUDA tensors."
-            yield Finding(_CPU_ONLY, "warning", message, "Install its CUDA build, or compile it with FORCE_CUDA=1.")
+            yield finding("cpu_torchvision", path=path)

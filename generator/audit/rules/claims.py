@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from generator.audit.rules import finding
 from generator.audit.rules.subject import Subject
 from generator.components import frameworks
 from generator.core import labels, versions
 from generator.core.findings import Finding, Severity
 from generator.core.platform import NO_CUDA
-from generator.core.text import some
 from generator.oci.reference import Reference
 
 _NUMBER = r"\d{1,5}(?:\.\d{1,5}){0,3}"
@@ -28,7 +28,7 @@ _INHERITED = {
     "com.nvidia.cudnn.version": "cudnn",
 }
 _NAMES = {"cuda": "CUDA", "cudnn": "cuDNN", "python": "Python"}
-_REMEDY = "Install what it says, or make it say what is there."
+_MISMATCHES = {"cuda": "cuda-mismatch", "cudnn": "cudnn-mismatch"}
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,12 @@ def claims(subject: Subject) -> Iterator[Claim]:
 def judge(subject: Subject) -> Iterator[Finding]:
     claimed = subject.image.labels.get(labels.FRAMEWORK)
     if claimed in frameworks() and frameworks()[claimed].versioned and claimed != subject.measured.framework:
-        message = f"The label {labels.FRAMEWORK} says {claimed}, which the image does not hold."
-        yield Finding("false-claim", "error", message, _REMEDY)
+        yield finding("claim_of_framework", label=labels.FRAMEWORK, framework=claimed)
     reported = set()
     for claim in sorted(claims(subject), key=lambda claim: claim.severity):
-        if claim.subject not in reported and (finding := _verdict(subject, claim)):
+        if claim.subject not in reported and (verdict := _verdict(subject, claim)):
             reported.add(claim.subject)
-            yield finding
+            yield verdict
 
 
 def _verdict(subject: Subject, claim: Claim) -> Finding | None:
@@ -78,31 +77,23 @@ def _verdict(subject: Subject, claim: Claim) -> Finding | None:
     says = f"{claim.source} says {name} {claim.value}".rstrip()
     used: str | None = getattr(measured, claim.subject)
     if claim.value == NO_CUDA:
-        return (
-            Finding("false-claim", "warning", f"{claim.source} says CPU only, but {name} is there.") if used else None
-        )
+        return finding("claim_of_cpu", source=claim.source, name=name) if used else None
     value = versions.series(claim.value) if claim.subject == "cuda" else claim.value
     family = {"cuda": "cudart", "cudnn": "cudnn"}.get(claim.subject)
     present = [*filter(None, [used]), *(subject.versions_of(family) if family else ())]
-    if any(versions.overlap(value, version) for version in present):
-        if used and not versions.overlap(value, used):
-            message = f"{says}, which is there, but {measured.framework or 'the image'} loads {used}."
-            return Finding(_code(claim), "warning", message, _REMEDY)
-        return None
-    if present:
-        return Finding(_code(claim), claim.severity, f"{says}, but the image has {some(present)}.", _REMEDY)
-    if family is None or _may_be_static(subject, family):
+    code = _MISMATCHES.get(claim.subject)
+    if present and not any(versions.overlap(value, version) for version in present):
+        return finding("claim_differs", claim.severity, code, says=says, present=present)
+    if used and not versions.overlap(value, used):
+        return finding("claim_unused", code=code, says=says, user=measured.framework or "the image", used=used)
+    if present or family is None or _may_be_static(subject, family):
         return None
     code = "cudnn-missing" if family == "cudnn" else "cuda-library-missing"
-    return Finding(code, claim.severity, f"{says}, but the image has none.", _REMEDY)
-
-
-def _code(claim: Claim) -> str:
-    return {"cuda": "cuda-mismatch", "cudnn": "cudnn-mismatch"}.get(claim.subject, "false-claim")
+    return finding("claim_differs", claim.severity, code, says=says, present="none")
 
 
 def _may_be_static(subject: Subject, family: str) -> bool:
-    """nvcc links the runtime statically by default, and some frameworks once did so with cuDNN."""
+    """Whether a library may be linked in: nvcc does so with the runtime, and some frameworks once did with cuDNN."""
     if family == "cudart":
         return bool(subject.code)
     return any(

@@ -1,18 +1,19 @@
-"""Two versions of one CUDA library in reach of the loader."""
+"""Copies that compete: two versions of one CUDA library, or driver files, which belong to the host."""
 
 import posixpath
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations
 
 from generator.audit import copies
+from generator.audit.rules import finding
 from generator.audit.rules.subject import Subject
 from generator.core import versions
 from generator.core.findings import Finding
 from generator.core.text import some
 from generator.cuda import libraries
-
-_CODE = "duplicate-library"
-_REMEDY = "Keep one copy: remove the other, or start from a base image that has none."
 
 
 @dataclass(frozen=True)
@@ -46,22 +47,20 @@ def judge(subject: Subject) -> Iterator[Finding]:
             continue
         described = f"lib{family} {some(map(str, found))}"
         if any(_is_harmful(subject, family, *pair) for pair in pairs):
-            yield Finding(_CODE, "error", f"One version hides another: {described}.", _REMEDY)
+            yield finding("hidden_copy", copies=described)
         else:
             harmless.append(described)
     if harmless:
-        message = f"Which version a program gets depends on what it loads first: {'; '.join(harmless[:3])}"
-        yield Finding(_CODE, "warning", message + ("; and others." if harmless[3:] else "."), _REMEDY)
+        yield finding("two_copies", copies="; ".join(harmless[:3]) + ("; and others" if harmless[3:] else ""))
     yield from _mixed_cudnn(subject)
+    yield from _driver_files(subject)
 
 
 def _in_reach(subject: Subject) -> dict[str, list[_Copy]]:
     image, loader = subject.image, subject.loader
     loaded = {path: library for each in subject.gpu_stacks for path, library in each.loaded.items()}
     private = [folder for library in loaded.values() for folder in (*library.rpath, *library.runpath)]
-    private += [
-        folder for each in subject.gpu_stacks for process in each.processes for folder in process.preload_folders
-    ]
+    private += [folder for process in subject.gpu_processes for folder in process.preload_folders]
     found: dict[str, dict[str, _Copy]] = {}
     for folder in loader.existing([*loader.shared_folders, *dict.fromkeys(private)]):
         for name in filter(libraries.family, image.tree.names(folder)):
@@ -75,7 +74,9 @@ def _in_reach(subject: Subject) -> dict[str, list[_Copy]]:
 
 
 def _is_harmful(subject: Subject, family: str, winner: _Copy, loser: _Copy) -> bool:
-    """Libraries with different sonames never compete, and a newer library can stand in for an older one.
+    """Whether loading `winner` in place of `loser` breaks something.
+
+    Libraries with different sonames never compete, and a newer library can stand in for an older one.
     cuDNN is the exception: its parts refuse each other's versions.
     """
     if winner.soname != loser.soname:
@@ -89,12 +90,27 @@ def _is_harmful(subject: Subject, family: str, winner: _Copy, loser: _Copy) -> b
 
 
 def _mixed_cudnn(subject: Subject) -> Iterator[Finding]:
-    for process in (process for each in subject.gpu_stacks for process in each.processes):
+    for process in subject.gpu_processes:
         parts = [path for path in process.loaded if copies.is_cudnn(path) and path in subject.image.binaries]
         stated = {path: copies.version_of(subject.image, path) for path in parts}
-        for one, version in stated.items():
-            for other in stated:
-                if copies.major(one) == copies.major(other) and not versions.overlap(version, stated[other]):
-                    message = f"cuDNN would be put together from {one} ({version}) and {other} ({stated[other]})."
-                    yield Finding(_CODE, "error", message, _REMEDY)
-                    return
+        for one, other in combinations(parts, 2):
+            if copies.major(one) == copies.major(other) and not versions.overlap(stated[one], stated[other]):
+                yield finding("mixed_cudnn", one=f"{one} ({stated[one]})", other=f"{other} ({stated[other]})")
+                return
+
+
+def _driver_files(subject: Subject) -> Iterator[Finding]:
+    """Finds copies of the driver's libraries, which hide the host's or block their mount."""
+    tree = subject.image.tree
+    found = defaultdict(list)
+    for folder, name, _ in tree.walk():
+        if not libraries.DRIVER.match(name) or not tree.is_file(path := f"{folder}/{name}"):
+            continue
+        real = tree.resolve(path) or path
+        kind = re.search(r"[/-](stubs|compat)/", real)
+        if folder in subject.loader.shared_folders or real in subject.loaded:
+            found[f"driver_{kind[1]}" if kind else "driver_baked"].append(path)
+        elif not copies.SET_ASIDE.search(real):
+            found["driver_idle"].append(path)
+    for case, paths in found.items():
+        yield finding(case, paths=paths)

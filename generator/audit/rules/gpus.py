@@ -5,14 +5,15 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from generator.audit import stack, support
+from generator.audit import stack
+from generator.audit.rules import finding
 from generator.audit.rules.subject import Subject
 from generator.core import versions
-from generator.core.findings import Finding, Severity
+from generator.core.findings import Finding
 from generator.core.text import some
 from generator.cuda.code import serves
 from generator.cuda.releases import ptx_driver
-from generator.hardware.fit import NO_CODE, OLD_DRIVER, cautions, fit
+from generator.hardware.fit import cautions, fit
 from generator.hardware.gpus import Gpu
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt, "=": operator.eq}
@@ -26,38 +27,29 @@ def judge(subject: Subject) -> Iterator[Finding]:
         yield from cautions(machine, subject.image.arch)
     for gpu in machine.gpus:
         if not subject.gpu_stacks:
-            message = f"Nothing in the image uses CUDA, so nothing runs on {gpu}."
-            yield Finding(NO_CODE, "error", message, "Use a CUDA image.")
+            yield finding("no_cuda", gpu=gpu)
         elif not requirements.reach(gpu):
-            message = f"No library in the image holds GPU code, so its files cannot tell whether it serves {gpu}."
-            yield Finding(NO_CODE, "warning", message, "Run `test --gpu` on that GPU.")
+            yield finding("no_gpu_code", gpu=gpu)
         elif requirements.code_for(gpu):
             yield from _optional_code(subject, gpu)
     if machine.driver and subject.gpu_stacks and requirements.driver is None:
-        message = (
-            f"The image does not tell its CUDA release, or it is unknown, so driver {machine.driver} was not judged."
-        )
-        yield Finding(OLD_DRIVER, "warning", message, "Run `test --gpu` on that driver.")
+        yield finding("driver_not_judged", driver=machine.driver)
     if machine.driver:
         yield from _start_conditions(subject, machine.driver)
-
-
-def _describe(code: list[support.Code]) -> str:
-    return some((f"{posixpath.basename(each.path)} (holds {' '.join(each.targets)})" for each in code), 3)
 
 
 def _optional_code(subject: Subject, gpu: Gpu) -> Iterator[Finding]:
     counted = {code.path for code in subject.code}
     others = [path for path in stack.cuda_users(subject.image) if path not in counted]
-    extras = [support.code_in(path, subject.image.binaries[path].gpu_code) for path in others]
+    extras = [stack.code_in(path, subject.image.binaries[path].gpu_code) for path in others]
     optional = [code for code in subject.code if code.optional] + [code for code in extras if code.targets]
     if lacking := [code for code in optional if serves(code.targets, gpu.capability) is None]:
-        message = f"{gpu} is served, but not by these optional libraries: {_describe(lacking)}."
-        yield Finding(NO_CODE, "warning", message, "Only the features that call them fail.")
+        described = (f"{posixpath.basename(code.path)} (holds {' '.join(code.targets)})" for code in lacking)
+        yield finding("optional_code", gpu=gpu, libraries=some(described, 3))
 
 
 def _start_conditions(subject: Subject, driver: str) -> Iterator[Finding]:
-    """NVIDIA_REQUIRE_*: a space means or, a comma means and."""
+    """Judges the driver by NVIDIA_REQUIRE_*, in which a space means or, a comma means and."""
     if subject.image.env.get("NVIDIA_DISABLE_REQUIRE", "").lower() in ("1", "t", "true"):
         return
     for name, value in subject.image.env.items():
@@ -67,10 +59,7 @@ def _start_conditions(subject: Subject, driver: str) -> Iterator[Finding]:
         if any(all(terms) for terms in choices) or not _CONSTRAINT.search(value):
             continue
         depends_on_gpu = any(False not in terms for terms in choices)
-        severity: Severity = "warning" if depends_on_gpu else "error"
-        message = f"{name} makes the container toolkit refuse to start the image on driver {driver}"
-        message += ", except on the brands of GPU that it lists." if depends_on_gpu else "."
-        yield Finding(OLD_DRIVER, severity, message, "Upgrade the driver, or run with -e NVIDIA_DISABLE_REQUIRE=true.")
+        yield finding("start_refused_on_some" if depends_on_gpu else "start_refused", name=name, driver=driver)
 
 
 def _holds(term: str, driver: str) -> bool | None:

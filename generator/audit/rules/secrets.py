@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from generator.audit.reading import secrets
-from generator.audit.reading.layers import Scan
+from generator.audit.reading.tree import Scan
+from generator.audit.rules import finding
 from generator.audit.rules.subject import Subject
 from generator.core.findings import Finding
 
-_CODE = "baked-secret"
-_REMEDY = "Revoke it, and build again without it: give secrets to a discarded stage or at run time."
+_REMOVED = " A later layer removes it, but it can still be read from this one."
 
 
 def judge(subject: Subject) -> Iterator[Finding]:
@@ -16,29 +16,25 @@ def judge(subject: Subject) -> Iterator[Finding]:
     for number, layer in enumerate(image.scans, 1):
         shipped = _shipped_in_wheels(layer)
         for path, file in layer:
-            if file.secret is None:
-                continue
-            message = f"{path} in layer {number} holds {file.secret}."
+            place = f"{path} in layer {number}"
             if path in shipped:
-                yield Finding(
-                    _CODE, "warning", f"{message} A Python package ships it, so it is no secret.", "Never use it."
+                yield finding("shipped_secret", place=place, kind=file.secret)
+            elif file.secret:
+                note = "" if image.tree.get(path) is file else _REMOVED
+                yield finding(
+                    "host_key" if "/ssh_host_" in path else "secret", place=place, kind=file.secret, note=note
                 )
-                continue
-            if image.tree.get(path) is not file:
-                message += " A later layer removes it, but it can still be read from this one."
-            remedy = "Delete the host keys in the step that installs the SSH server, and make them at start."
-            yield Finding(_CODE, "error", message, remedy if "/ssh_host_" in path else _REMEDY)
     places = {f"The variable {name}": f"{name}={value}" for name, value in image.env.items()}
     places |= {f"The label {name}": f"{name}={value}" for name, value in image.labels.items()}
     places["The entrypoint or command"] = " ".join(image.words("Entrypoint") + image.words("Cmd"))
     places |= {f"Step {number} of the history": step for number, step in enumerate(image.history, 1)}
     for place, text in places.items():
         if kind := secrets.in_command(text):
-            yield Finding(_CODE, "error", f"{place} holds {kind}.", _REMEDY)
+            yield finding("secret", place=place, kind=kind, note="")
 
 
 def _shipped_in_wheels(layer: Scan) -> set[str]:
-    """Those of the layer's secrets that a wheel's RECORD lists, its own metadata apart."""
+    """Returns those of the layer's secrets that a wheel's RECORD lists, its own metadata apart."""
     suspects = {path for path, file in layer if file.secret and ".dist-info/" not in path}
     records = (each for each in layer if suspects and each[0].endswith(".dist-info/RECORD"))
     return suspects.intersection(

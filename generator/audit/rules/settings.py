@@ -1,4 +1,4 @@
-"""Users and variables: what breaks under Kubernetes, Apptainer or `--user`, though it works for the image's author."""
+"""The entrypoint, the user and the variables: what breaks for others, though it works for the image's author."""
 
 import posixpath
 from collections.abc import Iterator
@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from generator.audit import copies
 from generator.audit.reading.scanned import ScannedImage
+from generator.audit.rules import finding
 from generator.audit.rules.subject import Subject
-from generator.core.findings import Finding, Severity
+from generator.audit.startup import Startup
+from generator.core.findings import Finding
 
-_USER, _EXPOSED = "user-setup", "gpu-not-exposed"
 _WRITE, _ENTER = 2, 1
 _GKE = "/usr/local/nvidia/lib64"
 
@@ -29,10 +30,27 @@ class _User:
 
 
 def judge(subject: Subject) -> Iterator[Finding]:
+    yield from _entrypoint(subject.image, subject.startup)
     if python := subject.measured.python_path:
         yield from _users(subject, python)
     if subject.gpu_stacks:
         yield from _variables(subject)
+
+
+def _entrypoint(image: ScannedImage, startup: Startup) -> Iterator[Finding]:
+    """Checks that `docker run IMAGE CMD` runs CMD, and nothing else. A guess from a script is only a warning."""
+    if image.entrypoint and not image.which(image.entrypoint[0]):
+        yield finding("no_entrypoint", program=image.entrypoint[0])
+    if startup.daemons:
+        yield finding("daemon", "warning" if startup.scripts_read else None, daemons=startup.daemons)
+    if startup.command != "exec":
+        yield finding(f"command_{startup.command}", "warning" if startup.guessed else None, program=startup.application)
+    if startup.prints:
+        yield finding("banner")
+    if startup.library_path:
+        yield finding("late_library_path")
+    if daemons := Startup(image, image.words("Cmd")).daemons:
+        yield finding("default_daemon", daemon=daemons[0])
 
 
 def _default_user(image: ScannedImage) -> _User:
@@ -47,44 +65,33 @@ def _default_user(image: ScannedImage) -> _User:
 def _users(subject: Subject, python: str) -> Iterator[Finding]:
     image, user = subject.image, _default_user(subject.image)
     if user.uid and user.home is None and "USER" not in {*image.env, *subject.startup.variables}:
-        message = f"The user {user.uid} has no passwd entry, so PyTorch and others fail with KeyError in getpwuid()."
-        yield Finding(_USER, "warning", message, "Add the user, or set USER.")
+        yield finding("no_passwd_entry", uid=user.uid)
     home = image.env.get("HOME") or user.home or "/"
     if user.uid and not user.may(image, home, _WRITE) and "HOME" not in subject.startup.variables:
-        message = f"The user {user.uid} cannot write to its home, {home}, where caches go."
-        yield Finding(_USER, "warning", message, "Give it a home of its own, and set HOME.")
-    stranger = user if user.uid else _User(65534, 65534)
+        yield finding("no_home", uid=user.uid, home=home)
+    unprivileged = user if user.uid else _User(65534, 65534)
     real = image.tree.resolve(python) or python
     folders = [path[:index] for path in (python, real) for index in range(1, len(path)) if path[index] == "/"]
-    if closed := next((folder for folder in folders if not stranger.may(image, folder, _ENTER)), None):
-        severity: Severity = "error" if user.uid else "warning"
-        who = f"The user {user.uid}" if user.uid else "A user other than root"
-        message = f"{who} cannot start Python: {real} lies under {closed}, which is closed to it."
-        yield Finding(_USER, severity, message, "Install Python under /opt.")
+    if closed := next((folder for folder in folders if not unprivileged.may(image, folder, _ENTER)), None):
+        yield finding("python_closed" if user.uid else "python_for_root", uid=user.uid, path=real, folder=closed)
     if subject.installs and not {"PYTHONNOUSERSITE", "PYTHONUSERBASE"} & set(image.env):
-        message = "Under Apptainer, packages in the host's ~/.local replace the image's."
-        yield Finding(_USER, "info", message, "Set PYTHONNOUSERSITE=1.")
+        yield finding("user_site")
 
 
 def _variables(subject: Subject) -> Iterator[Finding]:
     image = subject.image
     if _GKE not in image.folders_in("LD_LIBRARY_PATH"):
-        message = f"LD_LIBRARY_PATH lacks {_GKE}, where GKE mounts the driver without running ldconfig."
-        yield Finding(_EXPOSED, "warning", message, "Add it with ENV.")
+        yield finding("gke", folder=_GKE)
     devices = image.env.get("NVIDIA_VISIBLE_DEVICES")
     if devices == "all":
-        message = "NVIDIA_VISIBLE_DEVICES=all gives every GPU of a Kubernetes node to a pod that asked for none."
-        yield Finding("gpu-visibility", "info", message, "Set it to `void` in such pods.")
+        yield finding("all_devices")
     elif not devices:
-        message = "NVIDIA_VISIBLE_DEVICES is not set, so `--runtime nvidia` alone brings no GPU."
-        yield Finding("gpu-visibility", "info", message, "Ask for one with --gpus or a CDI device.")
+        yield finding("no_devices")
     capabilities = set((image.env.get("NVIDIA_DRIVER_CAPABILITIES") or "compute").split(","))
     if not capabilities & {"compute", "all"}:
-        message = "NVIDIA_DRIVER_CAPABILITIES lacks `compute`, so the container toolkit leaves out libcuda."
-        yield Finding(_EXPOSED, "warning", message, "Set it to compute,utility.")
+        yield finding("no_compute")
     video = ("libnvcuvid.so.1", "libnvidia-encode.so.1")
     users = (path for path, elf in image.binaries.items() if any(name in elf.needed for name in video))
     user = next((path for path in users if not copies.SET_ASIDE.search(path)), None)
     if user and not capabilities & {"video", "all"}:
-        message = f"{posixpath.basename(user)} needs the driver's video libraries, which are left out by default."
-        yield Finding(_EXPOSED, "warning", message, "Add `video` to NVIDIA_DRIVER_CAPABILITIES.")
+        yield finding("no_video", name=posixpath.basename(user))

@@ -2,14 +2,14 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from functools import cached_property
 
-from generator.audit import copies, frameworks, pythons, stack, startup, support
+from generator.audit import copies, frameworks, pythons, stack
 from generator.audit.loader import Loader
 from generator.audit.reading.scanned import ScannedImage
 from generator.audit.report import Measured
-from generator.audit.stack import Stack
+from generator.audit.startup import Startup
 from generator.core import labels, versions
 from generator.cuda import libraries
 from generator.cuda.code import dotted
@@ -19,45 +19,26 @@ from generator.hardware.machine import Machine
 from generator.hardware.requirements import Reach, Requirements
 
 
-@dataclass
 class Subject:
-    image: ScannedImage
-    #: The name by which it was asked for.
-    reference: str
-    machine: Machine = field(default_factory=Machine)
-    engine_arch: str | None = None
+    """An image, the name by which it was asked for, and the machine to judge it for."""
 
-    @cached_property
-    def startup(self) -> startup.Startup:
-        return startup.read_startup(self.image)
-
-    @cached_property
-    def loader(self) -> Loader:
-        return Loader(self.image, [*self.startup.library_path, *self.image.folders_in("LD_LIBRARY_PATH")])
-
-    @cached_property
-    def environments(self) -> list[pythons.Environment]:
-        return pythons.environments(self.image)
-
-    @cached_property
-    def installs(self) -> list[frameworks.Install]:
-        return frameworks.installs(self.image, self.environments)
-
-    @cached_property
-    def stacks(self) -> list[Stack]:
-        """One for each framework and, where none of them is for the GPU, one for everything that uses CUDA."""
-        found = [stack.of_framework(self.loader, install) for install in self.installs]
-        if any(install.for_gpu for install in self.installs):
-            return found
-        return [*found, stack.of_everything(self.loader, self.environments, self.installs)]
-
-    @cached_property
-    def gpu_stacks(self) -> list[Stack]:
-        return [each for each in self.stacks if (each.install.for_gpu if each.install else each.loaded)]
-
-    @cached_property
-    def code(self) -> list[support.Code]:
-        return list({code.path: code for each in self.gpu_stacks for code in support.code_of(each)}.values())
+    def __init__(
+        self, image: ScannedImage, reference: str, machine: Machine | None = None, engine_arch: str | None = None
+    ) -> None:
+        self.image, self.reference = image, reference
+        self.machine, self.engine_arch = machine or Machine(), engine_arch
+        self.startup = Startup(image, [*image.entrypoint, "$@"])
+        self.loader = Loader(image, [*self.startup.library_path, *image.folders_in("LD_LIBRARY_PATH")])
+        self.environments = pythons.environments(image)
+        self.installs = frameworks.installs(image, self.environments)
+        #: One for each framework and, where none of them is for the GPU, one for everything that uses CUDA.
+        self.stacks = [stack.of_framework(self.loader, install) for install in self.installs]
+        if not any(install.for_gpu for install in self.installs):
+            self.stacks.append(stack.of_everything(self.loader, self.environments, self.installs))
+        self.loaded = {path: library for each in self.stacks for path, library in each.loaded.items()}
+        self.gpu_stacks = [each for each in self.stacks if (each.install.for_gpu if each.install else each.loaded)]
+        self.gpu_processes = [process for each in self.gpu_stacks for process in each.processes]
+        self.code = list({code.path: code for each in self.gpu_stacks for code in stack.code_of(each)}.values())
 
     @cached_property
     def requirements(self) -> Requirements:
@@ -78,7 +59,7 @@ class Subject:
         return Requirements(str(main or "the image"), cuda, cuda and minimum_driver(cuda), gpus, source="measured")
 
     def _reached(self, way: str | None) -> tuple[str, ...]:
-        """The compute capabilities that it reaches in this way. None where it has no code to judge."""
+        """Lists the compute capabilities that it reaches in this way. None where it has no code to judge."""
         judged = (gpu for gpu in one_of_each() if self.requirements.reach(gpu))
         return tuple(dotted(gpu.capability) for gpu in judged if self.requirements.code_for(gpu) == way)
 
@@ -107,11 +88,16 @@ class Subject:
         )
 
     def versions_of(self, family: str) -> list[str]:
-        """The version of every copy of a CUDA library in the image, used or not."""
+        """Lists the version of every copy of a CUDA library in the image, used or not."""
         paths = (path for path in self.image.binaries if libraries.family(path) == family)
         return [copies.version_of(self.image, path) for path in paths if not copies.SET_ASIDE.search(path)]
 
     def _glibc(self) -> str | None:
         libc = next(filter(None, (self.image.elf(f"{folder}/libc.so.6") for folder in self.loader.system)), None)
-        defined = [name[6:] for name in libc.defines if re.fullmatch(r"GLIBC_[\d.]{1,9}", name)] if libc else []
-        return max(defined, key=versions.numbers, default=None)
+        return newest_glibc(libc.defines) if libc else None
+
+
+def newest_glibc(symbol_versions: Iterable[str]) -> str | None:
+    """Returns the newest release among symbol versions such as GLIBC_2.34."""
+    releases = [name.removeprefix("GLIBC_") for name in symbol_versions if re.fullmatch(r"GLIBC_[\d.]{1,9}", name)]
+    return max(releases, key=versions.numbers, default=None)
