@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from generator.audit.reading.scanned import ScannedImage
 from generator.audit.report import Report
-from generator.audit.rules import binaries, builds, claims, duplicates, gpus, linking, secrets, settings
+from generator.audit.rules import binaries, claims, gpus, linking, secrets, settings
 from generator.audit.rules.subject import Subject
 from generator.core import progress
 from generator.core.errors import InputError
@@ -16,7 +16,7 @@ from generator.oci.image import Image
 from generator.oci.reference import Reference
 from generator.oci.stream import Malformed
 
-_RULES = (gpus, binaries, duplicates, linking, builds, claims, secrets, settings)
+_RULES = (gpus, binaries, linking, claims, settings, secrets)
 _MOST_OF_A_KIND = 25
 
 

@@ -2,14 +2,14 @@
 
 import posixpath
 import re
+import struct
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from generator.audit import copies
+from generator.audit import inventory
 from generator.audit.reading.elf import Elf
-from generator.audit.reading.ldcache import read_cache
 from generator.audit.reading.scanned import ScannedImage
 from generator.core import versions
 from generator.cuda import libraries
@@ -18,6 +18,12 @@ from generator.oci.stream import Malformed
 
 _TRIPLETS = {"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu", "ppc64le": "powerpc64le-linux-gnu"}
 _ORIGIN = re.compile(r"\$(?:ORIGIN\b|\{ORIGIN\})")
+#: The layout of ld.so.cache.
+_OLD_MAGIC, _MAGIC = b"ld.so-1.7.0", b"glibc-ld.so.cache1.1"
+_OLD_HEADER_SIZE, _OLD_ENTRY_SIZE, _HEADER_SIZE = 16, 12, 48
+#: The offsets of the name and of the path.
+_ENTRY = struct.Struct("<4xII12x")
+_LONGEST_PATH, _MOST_ENTRIES = 1024, 50_000
 
 
 class Loader:
@@ -106,7 +112,7 @@ class Process:
             if needer.elf.arch != self.loader.image.arch:
                 continue
             own = needer.elf.soname or needer.path
-            parts = cudnn_parts(copies.major(own)) if libraries.family(own) == "cudnn" else ()
+            parts = cudnn_parts(inventory.major(own)) if libraries.family(own) == "cudnn" else ()
             for name in (*needer.elf.needed, *parts):
                 if found := self._find(name, needer):
                     self.by_name[name] = self._map(found, needer, pending)
@@ -117,7 +123,7 @@ class Process:
         folders = [*self._folders(opener), *self.loader.shared_folders, *self.preload_folders]
         names = {name for folder in folders for name in self.loader.image.tree.names(folder)} | set(self.by_name)
         for name in sorted(names, key=lambda name: (name not in self.by_name, len(name))):
-            if libraries.family(name) == family and copies.major(name) and major in (None, copies.major(name)):
+            if libraries.family(name) == family and inventory.major(name) and major in (None, inventory.major(name)):
                 if name in self.by_name:
                     return True
                 if len(versions.numbers(libraries.named_version(name))) <= 2 and (found := self._search(name, opener)):
@@ -177,3 +183,26 @@ class Process:
         yield from (f"{folder}/{name}" for folder in self._folders(needer))
         yield from self.loader.cache.get(name, ())
         yield from (f"{folder}/{name}" for folder in self.loader.system)
+
+
+def read_cache(data: bytes) -> dict[str, list[str]]:
+    """Reads ld.so.cache: the paths for each library name, in the order in which the loader tries them."""
+    if data.startswith(_OLD_MAGIC):
+        # Before glibc 2.32 the present format follows a table in the old one.
+        end = _OLD_HEADER_SIZE + int.from_bytes(data[12:16], "little") * _OLD_ENTRY_SIZE
+        data = data[end + -end % 8 :]
+    count = int.from_bytes(data[20:24], "little")
+    table = data[_HEADER_SIZE : _HEADER_SIZE + count * _ENTRY.size]
+    if not data.startswith(_MAGIC) or count > _MOST_ENTRIES or len(table) != count * _ENTRY.size:
+        raise Malformed("it is cut short, or is no loader cache")
+
+    def text(offset: int) -> str:
+        value, ended, _ = data[offset : offset + _LONGEST_PATH].partition(b"\0")
+        if not ended:
+            raise Malformed("it points past its own end")
+        return value.decode(errors="surrogateescape")
+
+    paths: dict[str, list[str]] = {}
+    for name, path in _ENTRY.iter_unpack(table):
+        paths.setdefault(text(name), []).append(text(path))
+    return paths

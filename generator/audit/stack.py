@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from generator.audit import copies
-from generator.audit.frameworks import Install
+from generator.audit import inventory
+from generator.audit.inventory import Environment, Install
 from generator.audit.loader import Loaded, Loader, Process
-from generator.audit.pythons import Environment
 from generator.audit.reading.elf import Elf
 from generator.audit.reading.scanned import ScannedImage
 from generator.core import versions
@@ -40,7 +39,7 @@ class Stack:
         """Returns the version of a CUDA library that it loads."""
         image = self.loader.image
         paths = (path for path in self.loaded if libraries.family(path) == family and path in image.binaries)
-        return max(filter(None, (copies.version_of(image, p) for p in paths)), key=versions.numbers, default=None)
+        return max(filter(None, (inventory.version_of(image, p) for p in paths)), key=versions.numbers, default=None)
 
     @cached_property
     def cuda(self) -> str | None:
@@ -74,8 +73,7 @@ def of_everything(loader: Loader, environments: list[Environment], installs: lis
     """Loads every binary that uses CUDA, apart from the leftovers in a CPU build of a framework."""
     image = loader.image
     leftovers = tuple(folder for install in installs for folder in install.folders)
-    users = [path for path in cuda_users(image) if not _is_optional(path) and not _is_cross_target(image, path)]
-    users = [path for path in users if not path.startswith(leftovers)]
+    users = [path for path in cuda_users(image) if not _is_idle(image, path) and not path.startswith(leftovers)]
     needed = {name for path in users for name in image.binaries[path].needed}
     processes: list[Process] = []
     seen: set[str] = set()
@@ -93,7 +91,7 @@ def of_everything(loader: Loader, environments: list[Environment], installs: lis
 def cuda_users(image: ScannedImage) -> Iterator[str]:
     """Yields every binary that is part of CUDA, links it or holds GPU code."""
     for path, elf in image.binaries.items():
-        if copies.SET_ASIDE.search(path) or libraries.DRIVER.match(posixpath.basename(path)):
+        if inventory.SET_ASIDE.search(path) or libraries.DRIVER.match(posixpath.basename(path)):
             continue
         if elf.gpu_code or any(libraries.family(name) or name == "libcuda.so.1" for name in (path, *elf.needed)):
             yield path
@@ -103,13 +101,10 @@ def pip_folders(image: ScannedImage, sites: list[str]) -> list[str]:
     return [folder for site in sites for folder in image.tree.glob(site, "nvidia/*/lib")]
 
 
-def _is_optional(path: str) -> bool:
-    """Whether this is one of NVIDIA's plug-ins for InfiniBand, MPI and the like, whose libraries hardly any image has."""
-    return posixpath.basename(path).startswith(("libcufile_rdma", "nvshmem_", "libnccl-net"))
-
-
-def _is_cross_target(image: ScannedImage, path: str) -> bool:
-    return "/targets/" in path and image.binaries[path].arch != image.arch
+def _is_idle(image: ScannedImage, path: str) -> bool:
+    """Whether this is for cross-compiling, or is a plug-in for InfiniBand or MPI, which hardly any image can load."""
+    is_plug_in = posixpath.basename(path).startswith(("libcufile_rdma", "nvshmem_", "libnccl-net"))
+    return is_plug_in or ("/targets/" in path and image.binaries[path].arch != image.arch)
 
 
 def start_python(process: Process, environment: Environment) -> Loaded | None:

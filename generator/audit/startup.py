@@ -13,8 +13,10 @@ from generator.core.tables import table
 _PROGRAMS = table(__file__, "startup")
 _LONGEST_SCRIPT, _MOST_SCRIPTS = 64 << 10, 20
 _ARGUMENTS = re.compile(r"\$\{?[@*]|\[@\]|^\$\{?[01]\}?$|^\$\{1:")
-#: Here-documents, comments, and redirections of stderr.
-_NOT_COMMANDS = re.compile(r"(?<!<)<<-? ?['\"]?(\w+)['\"]?(.*)(?s:.*?)(?:\n\t*\1$|\Z)|(?<!\S)#.*|\b2>&?[\w/]+", re.M)
+#: Here-documents, comments, and redirections of stderr. Quoted text, and the line that opens a here-document, stay.
+_NOT_COMMANDS = re.compile(
+    r"""(?m)(?<!<)<<-? ?['"]?(\w+)['"]?(.*)(?s:.*?)(?:\n\t*\1$|\Z)|("[^"\n]*"|'[^'\n]*')|(?<!\S)#.*|\b2>&?[\w/]+"""
+)
 
 Handling = Literal["ignored", "arguments", "child", "exec"]
 _BEST_LAST: tuple[Handling, ...] = ("ignored", "arguments", "child", "exec")
@@ -111,7 +113,7 @@ class Startup:
 def commands(script: str) -> Iterator[tuple[list[str], str, bool]]:
     """Yields each command's words, the operator after it, and whether it is in a function or a variable guards it."""
     blocks: list[bool] = []
-    for line in _NOT_COMMANDS.sub(r"\2", script[:_LONGEST_SCRIPT].replace("\\\n", " ")).splitlines():
+    for line in _NOT_COMMANDS.sub(r"\2\3", script[:_LONGEST_SCRIPT].replace("\\\n", " ")).splitlines():
         lexer = shlex.shlex(f"{line} ;", posix=True, punctuation_chars=True)
         lexer.whitespace_split, lexer.commenters = True, ""
         words: list[str] = []

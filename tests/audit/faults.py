@@ -93,9 +93,7 @@ def driver_below_the_floor(broken):
     return nvidia_base("12.8" if broken else "11.8")
 
 
-@fault(
-    "driver-too-old", "only through PTX, which driver 535.104.05 cannot compile", gpus=("H100",), driver="535.104.05"
-)
+@fault("driver-too-old", "only through PTX", gpus=("H100",), driver="535.104.05")
 def ptx_newer_than_the_driver(broken):
     return pytorch(code=kernels("sm_80 compute_80" if broken else "sm_80 sm_90"))
 

@@ -6,11 +6,11 @@ pyelftools was 14 times slower on the same libraries, and does not bound its rea
 import struct
 import sys
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import IO, Any
 
-from generator.audit.reading.fatbin import count_targets
 from generator.oci.stream import Malformed
 
 MAGIC = b"\x7fELF"
@@ -31,6 +31,14 @@ _NEEDED, _STRTAB, _SONAME, _RPATH, _RUNPATH, _VERDEF, _VERNEED = 1, 5, 14, 15, 2
 _WEAK = 2
 #: Limits far above any real file, against one that lies.
 _LARGEST_TABLE, _LONGEST_STRING, _ALL_STRINGS, _MOST_VERSIONS = 8 << 20, 32 << 10, 128 << 10, 2048
+_FATBIN_MAGIC = 0xBA55ED50
+#: Magic, version, header size, body size.
+_CONTAINER = struct.Struct("<IHHQ")
+#: Kind, header size, payload size, architecture, flags.
+_ENTRY = struct.Struct("<H2xIQ12xI8xQ")
+#: Other kinds, such as the IR for link-time optimisation, are nothing that a driver can run.
+_PREFIXES = {1: "compute", 2: "sm"}
+_ARCH_SPECIFIC, _FAMILY_SPECIFIC = 0x100000, 0x200000
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,9 +110,6 @@ class _Parser:
         self._file.seek(offset)
         return self._file.read(size)
 
-    def _read_up_to(self, offset: int, size: int) -> bytes:
-        return self._read(offset, max(0, min(size, self._size - offset)))
-
     def _one(self, layout: struct.Struct, offset: int) -> tuple[Any, ...]:
         return layout.unpack(self._read(offset, layout.size))
 
@@ -120,8 +125,9 @@ class _Parser:
         raise Malformed("it points outside its own segments")
 
     def _string(self, index: int) -> str:
+        start = self._strings + index
         for size in (128, _LONGEST_STRING):
-            text, ended, _ = self._read_up_to(self._strings + index, size).partition(b"\0")
+            text, ended, _ = self._read(start, max(0, min(size, self._size - start))).partition(b"\0")
             if ended:
                 self._string_budget -= len(text) + 1
                 if self._string_budget < 0:
@@ -165,5 +171,37 @@ class _Parser:
             names = self._read(sections[names_index][2], min(sections[names_index][3], _LARGEST_TABLE))
             for name, kind, offset, size in sections:
                 if names.startswith(b".nv_fatbin\0", name) and kind != _SHT_NOBITS:
-                    return dict(count_targets(self._read, offset, size))
+                    return dict(self._count_targets(offset, size))
         return {}
+
+    def _count_targets(self, start: int, size: int) -> Counter[str]:
+        """Counts the entries of an `.nv_fatbin` section for each target, such as `sm_86`, from the headers alone."""
+        counts: Counter[str] = Counter()
+        end = start + size
+        while start < end:
+            window = self._read(start, min(4096, end - start))
+            if padding := len(window) - len(window.lstrip(b"\0")):
+                start += padding
+                continue
+            if len(window) < _CONTAINER.size:
+                raise Malformed("a fat binary is cut short")
+            magic, _, header_size, body_size = _CONTAINER.unpack_from(window)
+            if magic != _FATBIN_MAGIC or header_size < _CONTAINER.size:
+                raise Malformed("its GPU code section holds something other than a fat binary")
+            if start + header_size + body_size > end:
+                raise Malformed("a fat binary is larger than its section")
+            counts.update(self._targets(start + header_size, start + header_size + body_size))
+            start += header_size + body_size
+        return counts
+
+    def _targets(self, start: int, end: int) -> Iterator[str]:
+        while start < end:
+            kind, header_size, payload_size, arch, flags = _ENTRY.unpack(self._read(start, _ENTRY.size))
+            start += header_size + payload_size
+            if header_size < _ENTRY.size or start > end:
+                raise Malformed("a fat binary entry does not fit its container")
+            if kind in _PREFIXES:
+                if not 10 <= arch <= 999:
+                    raise Malformed(f"a fat binary entry names the architecture {arch}")
+                suffix = "a" if flags & _ARCH_SPECIFIC else "f" if flags & _FAMILY_SPECIFIC else ""
+                yield f"{_PREFIXES[kind]}_{arch}{suffix}"

@@ -1,10 +1,13 @@
-"""Libraries that the loader would not find, or could not use."""
+"""Libraries that the loader would not find, would find twice, or would take from the image and not from the host."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
 
-from generator.audit import copies, stack
+from generator.audit import inventory, stack
 from generator.audit.loader import Process
 from generator.audit.rules import finding
 from generator.audit.rules.subject import Subject
@@ -16,6 +19,8 @@ from generator.cuda import libraries
 
 
 def judge(subject: Subject) -> Iterator[Finding]:
+    yield from _driver_files(subject)
+    yield from _duplicates(subject)
     if subject.loader.cache_damage:
         yield finding("useless_cache", damage=subject.loader.cache_damage)
     for each in subject.stacks:
@@ -36,7 +41,7 @@ def judge(subject: Subject) -> Iterator[Finding]:
 def _elsewhere(subject: Subject, name: str) -> str | None:
     """Returns a folder that holds the library, though the loader does not look there."""
     folders = subject.image.library_folders.get(name, ())
-    return next((folder for folder in folders if not copies.SET_ASIDE.search(f"{folder}/")), None)
+    return next((folder for folder in folders if not inventory.SET_ASIDE.search(f"{folder}/")), None)
 
 
 def _cuda_library(subject: Subject, name: str, needer: str) -> Finding:
@@ -69,7 +74,7 @@ def _preloaded(each: Stack) -> Iterator[Finding]:
     # NVIDIA's own wheels leave it to whoever uses them.
     used = [process for process in each.processes if each.install or not all(map(_is_stock, process.loaded))]
     if names := [name for process in used for name in process.preloaded]:
-        code = "cudnn-missing" if all(map(copies.is_cudnn, names)) else None
+        code = "cudnn-missing" if all(map(inventory.is_cudnn, names)) else None
         yield finding("only_preloaded", code=code, names=names, stack=each)
 
 
@@ -99,3 +104,100 @@ def _opencv(subject: Subject) -> Iterator[Finding]:
             process.open(path, stack.start_python(process, environment))
             if process.missing:
                 yield finding("opencv", names=list(process.missing))
+
+
+@dataclass(frozen=True)
+class _Copy:
+    path: str
+    version: str
+    exact: bool
+    soname: str
+    fingerprint: tuple[int, int]
+    #: On the search path of every process.
+    shared: bool
+    loaded: bool
+
+    def __str__(self) -> str:
+        return f"{self.version or 'no version'} in {posixpath.dirname(self.path)}{' (loaded)' if self.loaded else ''}"
+
+    def differs(self, other: "_Copy") -> bool:
+        if not versions.overlap(self.version, other.version):
+            return True
+        return not (self.exact and other.exact) and self.fingerprint != other.fingerprint
+
+
+def _duplicates(subject: Subject) -> Iterator[Finding]:
+    harmless = []
+    for family, found in _in_reach(subject).items():
+        pairs = [(one, other) for one in found for other in found if one.differs(other)]
+        if not pairs or family.startswith("cudnn_"):
+            continue
+        described = f"lib{family} {some(map(str, found))}"
+        if any(_is_harmful(subject, family, *pair) for pair in pairs):
+            yield finding("hidden_copy", copies=described)
+        else:
+            harmless.append(described)
+    if harmless:
+        yield finding("two_copies", copies="; ".join(harmless[:3]) + ("; and others" if harmless[3:] else ""))
+    yield from _mixed_cudnn(subject)
+
+
+def _in_reach(subject: Subject) -> dict[str, list[_Copy]]:
+    image, loader = subject.image, subject.loader
+    loaded = {path: library for each in subject.gpu_stacks for path, library in each.loaded.items()}
+    private = [folder for library in loaded.values() for folder in (*library.rpath, *library.runpath)]
+    private += [folder for process in subject.gpu_processes for folder in process.preload_folders]
+    found: dict[str, dict[str, _Copy]] = {}
+    for folder in loader.existing([*loader.shared_folders, *dict.fromkeys(private)]):
+        for name in filter(libraries.family, image.tree.names(folder)):
+            path = image.tree.resolve(f"{folder}/{name}") or ""
+            elf, family = image.binaries.get(path), libraries.family(path)
+            if elf and family and elf.arch == image.arch and "/stubs/" not in path:
+                version, shared = inventory.version_of(image, path), folder in loader.shared_folders
+                exact = inventory.is_exact(version)
+                copy = _Copy(path, version, exact, elf.soname or name, elf.fingerprint, shared, path in loaded)
+                found.setdefault(family, {}).setdefault(path, copy)
+    return {family: list(by_path.values())[:20] for family, by_path in found.items()}
+
+
+def _is_harmful(subject: Subject, family: str, winner: _Copy, loser: _Copy) -> bool:
+    """Whether loading `winner` in place of `loser` breaks something.
+
+    Libraries with different sonames never compete, and a newer library can stand in for an older one.
+    cuDNN is the exception: its parts refuse each other's versions.
+    """
+    if winner.soname != loser.soname:
+        return False
+    if family == "cudnn" and winner.shared and loser.shared:
+        return True
+    has_framework = any(each.install for each in subject.gpu_stacks)
+    hides_frameworks_own = has_framework and winner.loaded and winner.shared and not loser.loaded and not loser.shared
+    newer = winner.exact and loser.exact and versions.numbers(winner.version) > versions.numbers(loser.version)
+    return hides_frameworks_own and (family == "cudnn" or not newer)
+
+
+def _mixed_cudnn(subject: Subject) -> Iterator[Finding]:
+    for process in subject.gpu_processes:
+        parts = [path for path in process.loaded if inventory.is_cudnn(path) and path in subject.image.binaries]
+        stated = {path: inventory.version_of(subject.image, path) for path in parts}
+        for one, other in combinations(parts, 2):
+            if inventory.major(one) == inventory.major(other) and not versions.overlap(stated[one], stated[other]):
+                yield finding("mixed_cudnn", one=f"{one} ({stated[one]})", other=f"{other} ({stated[other]})")
+                return
+
+
+def _driver_files(subject: Subject) -> Iterator[Finding]:
+    """Finds copies of the driver's libraries, which hide the host's or block their mount."""
+    tree = subject.image.tree
+    found = defaultdict(list)
+    for folder, name, _ in tree.walk():
+        if not libraries.DRIVER.match(name) or not tree.is_file(path := f"{folder}/{name}"):
+            continue
+        real = tree.resolve(path) or path
+        kind = re.search(r"[/-](stubs|compat)/", real)
+        if folder in subject.loader.shared_folders or real in subject.loaded:
+            found[f"driver_{kind[1]}" if kind else "driver_baked"].append(path)
+        elif not inventory.SET_ASIDE.search(real):
+            found["driver_idle"].append(path)
+    for case, paths in found.items():
+        yield finding(case, paths=paths)

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from generator.audit import copies
+from generator.audit import inventory
 from generator.audit.reading.scanned import ScannedImage
 from generator.audit.rules import finding
 from generator.audit.rules.subject import Subject
@@ -92,6 +92,6 @@ def _variables(subject: Subject) -> Iterator[Finding]:
         yield finding("no_compute")
     video = ("libnvcuvid.so.1", "libnvidia-encode.so.1")
     users = (path for path, elf in image.binaries.items() if any(name in elf.needed for name in video))
-    user = next((path for path in users if not copies.SET_ASIDE.search(path)), None)
+    user = next((path for path in users if not inventory.SET_ASIDE.search(path)), None)
     if user and not capabilities & {"video", "all"}:
         yield finding("no_video", name=posixpath.basename(user))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from generator.audit import copies, frameworks, pythons, stack
+from generator.audit import inventory, stack
 from generator.audit.loader import Loader
 from generator.audit.reading.scanned import ScannedImage
 from generator.audit.report import Measured
@@ -29,8 +29,8 @@ class Subject:
         self.machine, self.engine_arch = machine or Machine(), engine_arch
         self.startup = Startup(image, [*image.entrypoint, "$@"])
         self.loader = Loader(image, [*self.startup.library_path, *image.folders_in("LD_LIBRARY_PATH")])
-        self.environments = pythons.environments(image)
-        self.installs = frameworks.installs(image, self.environments)
+        self.environments = inventory.environments(image)
+        self.installs = inventory.installs(image, self.environments)
         #: One for each framework and, where none of them is for the GPU, one for everything that uses CUDA.
         self.stacks = [stack.of_framework(self.loader, install) for install in self.installs]
         if not any(install.for_gpu for install in self.installs):
@@ -90,7 +90,7 @@ class Subject:
     def versions_of(self, family: str) -> list[str]:
         """Lists the version of every copy of a CUDA library in the image, used or not."""
         paths = (path for path in self.image.binaries if libraries.family(path) == family)
-        return [copies.version_of(self.image, path) for path in paths if not copies.SET_ASIDE.search(path)]
+        return [inventory.version_of(self.image, path) for path in paths if not inventory.SET_ASIDE.search(path)]
 
     def _glibc(self) -> str | None:
         libc = next(filter(None, (self.image.elf(f"{folder}/libc.so.6") for folder in self.loader.system)), None)

@@ -1,0 +1,244 @@
+"""What is installed in an image, and in which version: Python environments, frameworks and CUDA libraries."""
+
+import posixpath
+import re
+from dataclasses import dataclass, field
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+
+from generator.audit.reading.scanned import ScannedImage
+from generator.components import frameworks
+from generator.components.component import Component
+from generator.core import labels, versions
+from generator.cuda.cudnn import header_version
+from generator.cuda.libraries import family, named_version, of_file
+
+_SITE = re.compile(r"(?P<prefix>.*)/lib(?:64)?/python(?P<version>\d(?:\.\d{1,3})?t?)/(?:site|dist)-packages")
+_METADATA = re.compile(r"(?P<name>[^-]+)-(?P<version>\d[^-]{0,60}?)(?:-py[\d.]+)?\.(?:dist|egg)-info")
+_CACHES = re.compile(r"/(?:pkgs|\.cache)/")
+_BUILT_FOR = r"""\b{}(?:_version)?(?:: [\w\[\]| ]+)?["']?\s*[=,:]\s*["'](\d{{1,4}}(?:\.\d{{1,4}})*)"""
+#: `mxnet_cu112` is CUDA 11.2; `cupy_cuda12x` and `jax_cuda12_plugin` are CUDA 12.
+_CUDA_IN_NAME = re.compile(r"[_+]cu(?:da)?(1\d|9)(\d?)")
+#: Copies that are not meant to be loaded: link-time stubs, forward compatibility, package caches, NVIDIA's tools.
+SET_ASIDE = re.compile(
+    r"/(?:stubs|(?:cuda-)?compat|pkgs|\.cache|nsight[^/]*|Nsight[^/]*|compute-sanitizer)/|/cuda[\d.-]*/(?:extras|samples|gds)/"
+)
+
+
+@dataclass(frozen=True)
+class Distribution:
+    #: In lower case, with underscores.
+    name: str
+    version: str
+    #: Its `Requires-Dist` lines.
+    metadata: str
+
+    def requires(self, pattern: str) -> SpecifierSet | None:
+        """What it asks of the first dependency whose name matches, whatever the extra."""
+        for line in re.findall(f"Requires-Dist: *((?:{pattern})(?![\\w-])[^;\\n]{{0,200}})", self.metadata):
+            try:
+                return Requirement(line).specifier
+            except InvalidRequirement:
+                continue
+        return None
+
+
+@dataclass
+class Environment:
+    #: None where packages lie in the image with nothing to import them.
+    interpreter: str | None
+    version: str | None
+    sites: list[str] = field(default_factory=list)
+    packages: list[Distribution] = field(default_factory=list)
+
+    def package(self, pattern: str) -> Distribution | None:
+        return next((package for package in self.packages if re.fullmatch(pattern, package.name)), None)
+
+
+def distributions(image: ScannedImage, site: str) -> list[Distribution]:
+    return [
+        Distribution(
+            found["name"].lower().replace(".", "_"), found["version"], image.tree.text(f"{site}/{found[0]}/METADATA")
+        )
+        for found in map(_METADATA.fullmatch, image.tree.names(site))
+        if found
+    ]
+
+
+def environments(image: ScannedImage) -> list[Environment]:
+    """Lists the image's Python environments. The one that `python` starts comes first."""
+    default = image.which("python") or image.which("python3")
+    found = {default: Environment(default, _version(image, default), image.folders_in("PYTHONPATH"))}
+    sites = [f"{folder}/{name}" for folder, name, file in image.tree.walk() if name.endswith("-packages")]
+    # /usr/local, where pip installs, comes before /usr.
+    for site in sorted(sites, key=lambda site: not site.startswith("/usr/local/")):
+        if _CACHES.search(site) or not site.endswith(("/site-packages", "/dist-packages")):
+            continue
+        layout = _SITE.fullmatch(site)
+        interpreter = _interpreter(image, layout["prefix"], layout["version"]) if layout else default
+        if interpreter and default and _is_same(image, interpreter, default):
+            interpreter = default
+        environment = found.setdefault(interpreter, Environment(interpreter, _version(image, interpreter)))
+        environment.sites.append(site)
+        if layout and not environment.version and "." in layout["version"]:
+            environment.version = layout["version"].rstrip("t")
+    for environment in found.values():
+        environment.packages = [package for site in environment.sites for package in distributions(image, site)]
+    return list(found.values())
+
+
+def _interpreter(image: ScannedImage, prefix: str, version: str) -> str | None:
+    wanted = version.rstrip("t")
+    own = [f"{prefix}/bin/python{suffix}" for suffix in (version, "3", "")]
+    own = [path for path in own if versions.matches(_version(image, path) or wanted, wanted)]
+    # A system Python also reads /usr/local and the user's ~/.local.
+    return next(filter(image.tree.is_file, own), None) or image.which(f"python{version}")
+
+
+def _is_same(image: ScannedImage, one: str, other: str) -> bool:
+    """Whether two paths start one environment. A virtual one links to its base's interpreter, yet is another."""
+
+    def identity(path: str) -> tuple[str | None, str | None]:
+        return image.tree.resolve(path), image.tree.resolve(f"{posixpath.dirname(path)}/../pyvenv.cfg")
+
+    in_one_venv = identity(one)[1] is not None and identity(one)[1] == identity(other)[1]
+    return in_one_venv or identity(one) == identity(other)
+
+
+def _version(image: ScannedImage, interpreter: str | None) -> str | None:
+    found = re.search(r"python(\d\.\d{1,3})[a-z]?$", (interpreter and image.tree.resolve(interpreter)) or "")
+    return found[1] if found else None
+
+
+@dataclass(frozen=True)
+class Install:
+    """A framework as one image has it."""
+
+    framework: Component
+    version: str | None
+    environment: Environment
+    #: Real paths.
+    binaries: tuple[str, ...]
+    for_gpu: bool
+    #: What it was built for, as far as it says.
+    cuda: str | None = None
+    cudnn: SpecifierSet | None = None
+    #: Where its own files are, each with a final slash.
+    folders: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.framework.name} {self.version or ''}".strip()
+
+
+def installs(image: ScannedImage, environments: list[Environment]) -> list[Install]:
+    """The frameworks in an image. The one that the image is about comes first."""
+    in_python = (
+        _at(image, framework, environment, site)
+        for environment in environments
+        for framework in frameworks().values()
+        for site in environment.sites
+        if framework.binaries.distributions and image.tree.names(f"{site}/{framework.binaries.packages[0]}")
+    )
+    elsewhere = (_anywhere(image, each, environments) for each in frameworks().values() if each.binaries.anywhere)
+    found: dict[str, Install] = {}
+    for install in filter(None, (*in_python, *elsewhere)):
+        found.setdefault(install.framework.name, install)
+    labelled = image.labels.get(labels.FRAMEWORK)
+    return sorted(found.values(), key=lambda install: (install.framework.name != labelled, not install.for_gpu))
+
+
+def _at(image: ScannedImage, framework: Component, environment: Environment, site: str) -> Install | None:
+    facts = framework.binaries
+    package = next(filter(None, map(environment.package, facts.distributions)), None)
+    paths = [path for pattern in facts.required for path in image.tree.glob(site, pattern)]
+    binaries = tuple(dict.fromkeys(filter(None, map(image.tree.resolve, paths))))
+    info = image.tree.text(f"{site}/{facts.build_info}")
+    if not (package or binaries or info):
+        return None
+    in_name = _CUDA_IN_NAME.search(f"{package.name} {package.version}") if package else None
+    cuda = _stated("cuda", info) or (in_name and ".".join(filter(None, in_name.groups())))
+    for_gpu = bool(cuda) or any(_uses_cuda(image, path) for path in binaries)
+    # The CPU wheel of ONNX Runtime overwrites the GPU wheel's files, apart from its CUDA provider.
+    if re.search(r"""package_name = ["']onnxruntime["']|is_cuda_build["'][,:] False""", info):
+        for_gpu = False
+    cudnn = package.requires(r"nvidia[-_]cudnn[\w-]*") if package else None
+    if not cudnn and (stated := _stated("cudnn", info)):
+        cudnn = SpecifierSet(f">={stated},=={versions.numbers(stated)[0]}.*")
+    version = package.version.partition("+")[0] if package else _stated("__version__", info)
+    folders = tuple(f"{image.tree.resolve(site)}/{name}/" for name in facts.packages)
+    return Install(framework, version, environment, binaries, for_gpu, cuda and versions.series(cuda), cudnn, folders)
+
+
+def _stated(name: str, info: str) -> str | None:
+    found = re.search(_BUILT_FOR.format(name), info, re.ASCII)
+    return found[1] if found else None
+
+
+def _uses_cuda(image: ScannedImage, path: str) -> bool:
+    elf = image.binaries.get(path)
+    if "cuda" in posixpath.basename(path):
+        return True
+    return elf is not None and bool(elf.gpu_code or any(map(family, elf.needed)))
+
+
+def _anywhere(image: ScannedImage, framework: Component, environments: list[Environment]) -> Install | None:
+    """Finds a framework that has no wheel, wherever it was compiled. An image that is ready for it counts too."""
+    facts = framework.binaries
+    names = {path: re.fullmatch(facts.anywhere, posixpath.basename(path)) for path in image.binaries}
+    found = {path: name for path, name in names.items() if name and not SET_ASIDE.search(path)}
+    program, variable = facts.ready_with or ("", "")
+    target = image.env.get(variable, "")
+    if not found and not (target and image.which(program)):
+        return None
+    # Bindings such as _caffe.so come first: their RPATH is often the only way to the library.
+    binaries = tuple(sorted(found, key=posixpath.basename))
+    labelled = image.labels.get(labels.VERSION) if image.labels.get(labels.FRAMEWORK) == framework.name else None
+    version = next((name[1] for name in found.values() if name.lastindex), labelled)
+    cuda = re.fullmatch(r"cuda(1\d)\d?", target)
+    for_gpu = target.startswith("cuda") or any(_uses_cuda(image, path) for path in binaries)
+    folders = (
+        (each, f"{site}/{package}") for each in environments for site in each.sites for package in facts.packages
+    )
+    environment = next((each for each, folder in folders if image.tree.names(folder)), environments[0])
+    return Install(framework, version, environment, binaries, for_gpu, cuda[1] if cuda else None)
+
+
+def is_cudnn(path: str) -> bool:
+    return (family(path) or "").startswith("cudnn")
+
+
+def major(path: str) -> int | None:
+    return next(iter(versions.numbers(named_version(path))), None)
+
+
+def version_of(image: ScannedImage, path: str) -> str:
+    """The version of the library at this real path, as exact as the image tells it; at worst the major alone."""
+    if is_exact(named_version(path)):
+        return named_version(path)
+    folder, elf = posixpath.dirname(path), image.binaries[path]
+    # `cp` without -P makes a copy of the library for each of its symlinks.
+    copies = [
+        copy
+        for copy in image.tree.glob(folder, f"lib{family(path)}.so*")
+        if (other := image.elf(copy)) and other.fingerprint == elf.fingerprint
+    ]
+    named = max(map(named_version, [path, elf.soname or "", *copies]), key=len)
+    if is_exact(named):
+        return named
+    # Every CUDA 11 runtime is libcudart.so.11.0.
+    named = "11" if named == "11.0" and family(path) == "cudart" else named
+    header = image.tree.text(f"{folder}/../include/cudnn_version.h")
+    stated = [*_wheel_versions(image, path), header_version(header) if is_cudnn(path) else ""]
+    return next((version for version in stated if version and versions.matches(version, named or None)), named)
+
+
+def is_exact(version: str) -> bool:
+    return version.count(".") >= 2
+
+
+def _wheel_versions(image: ScannedImage, path: str) -> list[str]:
+    site, inside, _ = path.rpartition("/nvidia/")
+    library = of_file(path)
+    wheel = re.compile(rf"nvidia_{library.wheel.replace('-', '_') if library else ''}(?:_cu\d+)?")
+    return [found.version for found in distributions(image, site) if wheel.fullmatch(found.name)] if inside else []
