@@ -54,9 +54,8 @@ def main() -> int:
     save, audit = (statistics.median(run[0] for run in runs[name]) for name in commands)
     megabytes = max(run[2] for run in runs["audit"])
     store = "containerd" if engine.facts.containerd_store else "classic"
-    print(
-        f"{options.image}: {engine.api.inspect_image(image.digest)['Size'] / 1e9:.1f} GB; Docker {engine.facts.version}, {store} store"
-    )
+    size = engine.api.inspect_image(image.digest)["Size"]
+    print(f"{options.image}: {size / 1e9:.1f} GB; Docker {engine.facts.version}, {store} store")
     print(f"Medians: save {save:.1f} s, audit {audit:.1f} s, ratio {audit / save:.2f}; peak {megabytes:.0f} MB")
     return int(audit > MOST_TIMES_SAVE * save or megabytes >= MOST_MEGABYTES)
 

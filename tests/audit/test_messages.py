@@ -2,8 +2,8 @@ import re
 from pathlib import Path
 
 from generator.audit import rules
+from generator.core.findings import codes
 from generator.core.tables import table
-from tests.diagnose.samples import codes
 
 CASES = table(rules.__file__, "messages")
 
