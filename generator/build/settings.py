@@ -16,7 +16,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 import httpx
 
 from generator.core.errors import MachineError
-from generator.core.log import log
+from generator.core.progress import log
 from generator.distribution.connection import is_loopback
 from generator.engine import Engine, credentials
 from generator.lock import mirrors

@@ -1,1 +1,1 @@
-"""Arguments and display. Each command is a module with a `command` function."""
+"""Arguments and display. The command NAME is a function `NAME_command`, in the module that main.py names."""

@@ -9,7 +9,7 @@ from generator.cli.options import Driver, Gpus, Json
 from generator.hardware.machine import Machine
 
 
-def command(
+def audit_command(
     image: Annotated[str, typer.Argument(help="Any local or pullable image.", show_default=False)],
     gpu: Gpus = None,
     driver: Driver = None,

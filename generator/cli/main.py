@@ -7,7 +7,7 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -16,14 +16,18 @@ from typer.core import TyperCommand
 
 from generator.cli import output
 from generator.core.errors import FactoryError, MachineError
-from generator.core.log import be_verbose
+from generator.core.progress import be_verbose
 from generator.core.release import __version__
 
-COMMANDS = (
-    *("init", "list", "check", "lock", "render", "build", "test", "audit"),
-    *("publish", "stage", "promote", "verify", "prune", "catalog"),
-    *("doctor", "pick", "run", "explain", "clean"),
-)
+#: Each command, and the module that holds it.
+COMMANDS = {
+    **dict.fromkeys(("init", "list", "check"), "matrix"),
+    **dict.fromkeys(("lock", "render", "build", "clean"), "building"),
+    **{name: name for name in ("test", "audit", "pick", "run")},
+    **dict.fromkeys(("publish", "stage", "promote"), "publishing"),
+    **dict.fromkeys(("verify", "prune", "catalog"), "published"),
+    **dict.fromkeys(("doctor", "explain"), "diagnosis"),
+}
 
 
 def _print_version(asked: bool) -> None:
@@ -54,7 +58,7 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def make_app(names: Sequence[str]) -> typer.Typer:
+def make_app(names: Iterable[str]) -> typer.Typer:
     """The application with these commands. Each costs its imports, so a run loads only the one it needs."""
     app = typer.Typer(
         no_args_is_help=True,
@@ -65,13 +69,13 @@ def make_app(names: Sequence[str]) -> typer.Typer:
     )
     app.callback()(_options)
     for name in names:
-        command = importlib.import_module(f"generator.cli.{name}").command
+        command = getattr(importlib.import_module(f"generator.cli.{COMMANDS[name]}"), f"{name}_command")
         # Left to itself, typer cuts a summary short at the end of the line.
         app.command(name, cls=_Command, short_help=(command.__doc__ or "").partition("\n")[0])(command)
     return app
 
 
-def _needed_commands(arguments: list[str]) -> Sequence[str]:
+def _needed_commands(arguments: list[str]) -> Iterable[str]:
     """The one that is named; all of them for the help, or to suggest one."""
     rest = iter(arguments)
     for argument in rest:

@@ -30,7 +30,7 @@ class _Source(NamedTuple):
     matrix: Path | None = None
 
 
-def command(
+def pick_command(
     context: typer.Context,
     framework: Annotated[str | None, typer.Option(metavar="NAME", help="Only this framework's images.")] = None,
     gpu: Annotated[

@@ -18,7 +18,7 @@ from generator.run.launch import Launch, plan
 from generator.run.target import find_image
 
 
-def command(
+def run_command(
     context: typer.Context,
     words: Annotated[
         list[str] | None,

@@ -17,7 +17,7 @@ _OUTPUT_LINES = 12
 _MACHINE_CODES = ("gpu-not-exposed", "cannot-probe")
 
 
-def command(
+def test_command(
     context: typer.Context,
     names: Annotated[
         list[str] | None,

@@ -1,11 +1,17 @@
-"""Progress on stderr: a spinner on a terminal, plain lines elsewhere."""
+"""What the tool says on stderr: progress, and with `--verbose` its commands and requests, with secrets masked."""
 
+import logging
+import os
 import re
+import shlex
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+from generator.core.text import without_secrets
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _spinner = threading.Lock()
@@ -41,3 +47,26 @@ def step(title: str) -> Iterator[None]:
         if spinning:
             _spinner.release()
     say(f"{title}: {time.monotonic() - started:.1f} s")
+
+
+log = logging.getLogger("generator")
+
+
+class _Masking(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(without_secrets(f"+ {record.getMessage()}"))
+
+
+def be_verbose() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Masking())
+    # httpx talks to registries and indexes, and urllib3 to the engine.
+    for name, level in {log.name: logging.DEBUG, "httpx": logging.INFO, "urllib3": logging.DEBUG}.items():
+        logging.getLogger(name).setLevel(level)
+        logging.getLogger(name).addHandler(handler)
+    sys.addaudithook(_log_command)
+
+
+def _log_command(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in ("subprocess.Popen", "os.exec"):
+        log.debug("%s", shlex.join(map(os.fsdecode, arguments[1])))

@@ -26,7 +26,7 @@ def imported(done):
 def test_help_lists_every_command_without_the_docker_sdk(cli):
     done = cli("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
     modules = (ROOT / "generator/cli").glob("*.py")
-    commands = {path.stem for path in modules if "\ndef command(" in path.read_text()}
+    commands = {name for path in modules for name in re.findall(r"^def (\w+)_command\(", path.read_text(), re.M)}
     assert commands == set(COMMANDS) == set(re.findall(r"^  ([a-z]+)  ", done.stdout, re.M))
     assert "typer" in imported(done)
     assert "docker" not in imported(done)

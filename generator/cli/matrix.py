@@ -1,3 +1,5 @@
+"""The commands that start and read a matrix, offline."""
+
 from typing import Annotated
 
 import typer
@@ -6,13 +8,38 @@ from generator.cli import output
 from generator.cli.options import Cpu, Driver, Gpus, Json, Select
 from generator.core.errors import InputError
 from generator.core.findings import by_severity, has_error
+from generator.core.progress import say
 from generator.hardware.machine import Machine
 from generator.lock.project import Project, check_images
+from generator.matrix.starter import start_project
 from generator.solver.query import Query
 from generator.solver.verdict import check, example
 
+Workflow = Annotated[bool, typer.Option("--workflow", help="Also write a GitHub Actions workflow that publishes.")]
 
-def command(
+
+def init_command(context: typer.Context, workflow: Workflow = False, as_json: Json = False) -> None:
+    """Write a starter images.yaml. Nothing is overwritten."""
+    files = start_project(context.obj, workflow=workflow)
+    rows = [{"path": str(path), "written": written} for path, written in files.items()]
+    lines = (f"Wrote {path}" if written else f"Kept the existing {path}" for path, written in files.items())
+    output.report(as_json, {"files": rows}, lines)
+    if not as_json and files[context.obj]:
+        say("Next: `build onnxruntime`, then `test onnxruntime`.")
+
+
+def list_command(context: typer.Context, select: Select = None, as_json: Json = False) -> None:
+    """Show the expanded matrix."""
+    rows = [image.to_json() for image in Project.load(context.obj).select(select)]
+    if as_json:
+        output.show_json(rows)
+        return
+    columns = ("id", "framework", "version", "cuda", "cudnn", "python", "arch")
+    cells = ([*(row[column] for column in columns), "yes" if row["locked"] else "no"] for row in rows)
+    output.show(output.table([*map(str.upper, columns), "LOCKED"], cells))
+
+
+def check_command(
     context: typer.Context,
     select: Select = None,
     framework: Annotated[str | None, typer.Option(help="Check this framework instead of the matrix.")] = None,

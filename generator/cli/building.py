@@ -1,0 +1,86 @@
+"""The commands that take a matrix to images in the engine, and remove them."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from generator.build import folders, render
+from generator.build.builder import Builder
+from generator.build.current import clean
+from generator.build.locker import lock_images
+from generator.build.pipeline import build_matrix
+from generator.cli import output
+from generator.cli.options import Json, Select
+from generator.engine import Engine
+from generator.lock.project import Project
+
+
+def lock_command(
+    context: typer.Context,
+    select: Select = None,
+    upgrade: Annotated[bool, typer.Option("--upgrade", help="Take the newest versions that fit.")] = False,
+    system: Annotated[bool, typer.Option("--system", help="Refresh only the base and its security fixes.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Resolve exact versions and hashes into dockerfiles/<id>/lock.json."""
+    with folders.exclusive(context.obj):
+        project = Project.load(context.obj)
+        locked = lock_images(project, project.select(select), upgrade=upgrade, system=system)
+        removed = folders.remove_orphans(Project.load(context.obj))
+    rows = [image.to_json() | {"changed": image.id in locked.changed} for image in locked.images]
+    lines = [f"{'locked' if row['changed'] else 'unchanged'} {row['id']}" for row in rows]
+    lines += [f"removed {name}" for name in removed]
+    output.report(as_json, {"images": rows, "removed": removed}, lines, locked.findings, locked.errors)
+
+
+def render_command(
+    context: typer.Context,
+    check: Annotated[bool, typer.Option("--check", help="Write nothing, and fail on drift.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write each image's Dockerfile from its lock, offline."""
+    written: list[str] = []
+    removed: list[str] = []
+    if check:
+        findings = render.drift(Project.load(context.obj))
+    else:
+        with folders.exclusive(context.obj):
+            project = Project.load(context.obj)
+            written, removed = render.render_images(project, project.images), folders.remove_orphans(project)
+        findings = render.unlocked(project)
+    lines = [*(f"wrote {name}" for name in written), *(f"removed {name}" for name in removed)]
+    if not lines and not findings:
+        lines = ["Every folder is up to date."]
+    output.report(as_json, {"written": written, "removed": removed}, lines, findings)
+
+
+def build_command(
+    context: typer.Context,
+    select: Select = None,
+    jobs: Annotated[int, typer.Option("--jobs", "-j", min=1, help="Images to build side by side.")] = 1,
+    builder: Annotated[
+        Builder, typer.Option(help="The SDK's classic builder, or BuildKit through buildx.")
+    ] = Builder.SDK,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Build every layer again.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Lock and render where needed, then build."""
+    built = build_matrix(context.obj, select, builder=builder, workers=jobs, use_cache=not no_cache)
+    rows = [image.to_json() | {"status": status} for image, status in built.outcomes.items()]
+    lines = (f"{row['status']} {row['image']}" for row in rows)
+    output.report(as_json, {"images": rows}, lines, built.findings, built.errors)
+
+
+def clean_command(
+    context: typer.Context,
+    select: Select = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Remove this tool's images, stages, bases and containers from the engine; with SELECT, only those images."""
+    only = Project.load(context.obj).select(select) if select else None
+    cleaned = clean(Engine.connect(), only, dry_run=dry_run)
+    lines = [f"{'would remove' if dry_run else 'removed'} {name}" for name in cleaned.removed]
+    lines += [f"kept {name}: in use" for name in cleaned.in_use]
+    output.report(as_json, asdict(cleaned), lines or ["Nothing to remove."])

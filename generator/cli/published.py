@@ -1,0 +1,63 @@
+"""The commands for images that are in a registry."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from generator.catalog.from_registry import catalog_of, read_published
+from generator.catalog.page import write_site
+from generator.cli import output, releases
+from generator.cli.options import Json
+from generator.oci.reference import Reference
+from generator.publish.pruning import prune
+from generator.publish.signing import Trust
+from generator.publish.verification import verify
+
+
+def verify_command(
+    reference: Annotated[str, typer.Argument(metavar="REF", help="REPOSITORY:TAG or REPOSITORY@DIGEST.")],
+    key: Annotated[str | None, typer.Option(help="The signer's public key: a file or a KMS address.")] = None,
+    identity: Annotated[str | None, typer.Option(help="A keyless signer, such as a workflow's address.")] = None,
+    issuer: Annotated[str | None, typer.Option(help="The OIDC issuer of --identity.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Check a published image's signature and evidence."""
+    # An empty value, as from an unset variable, must not turn the check off.
+    trust = None if key is None and identity is None and issuer is None else Trust(key, identity, issuer)
+    releases.show(verify(Reference.published(reference), trust), "checked", as_json)
+
+
+def prune_command(
+    context: typer.Context,
+    repository: releases.RepositoryName = None,
+    keep: Annotated[int, typer.Option(min=1, help="Builds to keep of each id and matrix.")] = 3,
+    delete: Annotated[bool, typer.Option("--delete", help="Really delete. Without it this is a dry run.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Delete old builds from the repository."""
+    target = releases.repository(repository, context.obj)
+    deletions = prune(target, keep, delete=delete)
+    lines = [f"Nothing to prune in {target}."]
+    if deletions:
+        table = output.table(["KIND", "OF", "DIGEST"], ((one.kind, one.name, one.digest) for one in deletions))
+        lines = [table, f"Deleted from {target}." if delete else f"A dry run: --delete removes these from {target}."]
+    output.report(
+        as_json, {"repository": str(target), "deleted": delete, "manifests": list(map(asdict, deletions))}, lines
+    )
+
+
+def catalog_command(
+    context: typer.Context,
+    repository: releases.RepositoryName = None,
+    folder: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where to write.")] = Path("site"),
+    as_json: Json = False,
+) -> None:
+    """Write a page and a JSON index of what is published."""
+    target = releases.repository(repository, context.obj)
+    catalog, findings = catalog_of(target, read_published(target))
+    page, index = write_site(catalog, folder)
+    count = len(catalog.images)
+    line = f"Wrote {page} and {index}: {count} image{'' if count == 1 else 's'} in {catalog.repository}."
+    output.report(as_json, catalog.to_json() | {"files": [str(page), str(index)]}, [line], findings)
