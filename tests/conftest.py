@@ -21,9 +21,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def private_state(tmp_path_factory):
-    """Keeps evidence and logs out of the developer's own state, and base images off the network."""
+    """Keeps evidence, logs and downloads out of the developer's own state, and base images off the network."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GPU_IMAGES_HOME", str(tmp_path_factory.mktemp("state")))
+        patch.setenv("GPU_IMAGES_CACHE", os.environ.get("GPU_IMAGES_CACHE") or str(tmp_path_factory.mktemp("cache")))
         patch.setenv("GPU_IMAGES_BOOTSTRAP", "1")
         yield
 

@@ -67,9 +67,19 @@ class WheelResolver:
 
     def wheels(self, versions: Mapping[str, str]) -> tuple[Wheel, ...]:
         """Finds the one file of each package that an installer would choose."""
+        return tuple(map(self._best_wheel, self._files_of(versions)))
+
+    def urls(self, wheels: Iterable[Wheel]) -> dict[str, str]:
+        """Where the indexes serve these locked wheels today, by SHA-256."""
+        packages = self._files_of({wheel.name: wheel.version for wheel in wheels})
+        files = (file for package in packages for file in package["wheels"])
+        return {file["hashes"]["sha256"]: file["url"] for file in files if "sha256" in file.get("hashes", {})}
+
+    def _files_of(self, versions: Mapping[str, str]) -> list[dict[str, Any]]:
+        """Each package with its files, as a pylock.toml lists them."""
         pins = [f"{name}=={version}" for name, version in versions.items()]
         text = self._compile(pins, {}, "pylock.toml", ["--no-deps", "--generate-hashes"], strict=True)
-        return tuple(self._best_wheel(package) for package in tomllib.loads(text)["packages"])
+        return list(tomllib.loads(text).get("packages", ()))
 
     def _best_wheel(self, package: dict[str, Any]) -> Wheel:
         def preference(file: dict[str, Any]) -> Any:

@@ -1,0 +1,68 @@
+"""Files that the host downloads: each is checked against its SHA-256, and kept under it."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+import httpx
+from filelock import FileLock
+
+from generator.core.errors import FactoryError, MachineError
+from generator.core.files import cache_dir
+from generator.core.parallel import parallel_map
+from generator.core.retrying import TransientError, with_retries
+from generator.core.text import masked
+from generator.lock import mirrors
+from generator.lock.model import Wheel
+from generator.lock.wheels import WheelResolver
+from generator.matrix.spec import Index
+
+
+def cached(sha256: str) -> Path | None:
+    """The file with this hash, under the name that it was served by, if it has been downloaded."""
+    return next((cache_dir("downloads") / sha256).glob("*"), None)
+
+
+def download(url: str, sha256: str, indexes: tuple[Index, ...] = ()) -> Path:
+    """The file at `url`, from the cache if it is there. A login is sent only to the mirrors and to `indexes`."""
+    folder = cache_dir("downloads") / sha256
+    with FileLock(folder.with_suffix(".lock")):
+        if found := cached(sha256):
+            return found
+        partial = folder.with_suffix(".partial")
+        try:
+            if with_retries(lambda: _fetch(url, partial, indexes)) != sha256:
+                raise FactoryError(f"{masked(url)} does not have the SHA-256 {sha256}.", "It changed, or is damaged.")
+            folder.mkdir(exist_ok=True)
+            name = PurePosixPath(unquote(urlsplit(url).path)).name
+            return partial.replace(folder / (name.strip(".") or "file"))
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def wheel_files(resolver: WheelResolver, wheels: Sequence[Wheel]) -> list[Path]:
+    """The files of locked wheels. The indexes are asked only for those that the cache lacks."""
+    missing = [wheel for wheel in wheels if not cached(wheel.sha256)]
+    urls = resolver.urls(missing) if missing else {}
+    for wheel in missing:
+        if wheel.sha256 not in urls:
+            raise MachineError(f"The index no longer has the locked file of {wheel.name} {wheel.version}.")
+    return parallel_map(lambda wheel: download(urls.get(wheel.sha256, ""), wheel.sha256, resolver.indexes), wheels)
+
+
+def _fetch(url: str, path: Path, indexes: tuple[Index, ...]) -> str:
+    """Writes the file, and returns its SHA-256."""
+    checksum = hashlib.sha256()
+    try:
+        with mirrors.http_client() as http, http.stream("GET", url, auth=mirrors.login_for(url, indexes)) as response:
+            if not response.is_success:
+                kind = TransientError if response.is_server_error or response.status_code == 429 else MachineError
+                raise kind(f"Could not download {masked(url)}: HTTP {response.status_code}.")
+            with path.open("wb") as file:
+                for piece in response.iter_bytes(1 << 20):
+                    checksum.update(piece)
+                    file.write(piece)
+    except httpx.HTTPError as error:
+        raise TransientError(f"Could not download {masked(url)}: {error}") from error
+    return checksum.hexdigest()
