@@ -16,7 +16,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from generator.audit.reading.elf import MAGIC, read_elf
+from generator.binaries.elf import MAGIC, read_elf
 from tests.audit.binaries import fat_binary, library
 
 NVCC_TARGETS = ("sm_75", "sm_90a", "sm_100f", "compute_80", "compute_90a", "compute_100f")

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from generator.audit import inventory
-from generator.audit.reading.elf import Elf
 from generator.audit.reading.scanned import ScannedImage
+from generator.binaries.elf import Elf
 from generator.core import versions
 from generator.cuda import libraries
 from generator.cuda.cudnn import cudnn_parts

@@ -9,8 +9,8 @@ from functools import cached_property
 from generator.audit import inventory
 from generator.audit.inventory import Environment, Install
 from generator.audit.loader import Loaded, Loader, Process
-from generator.audit.reading.elf import Elf
 from generator.audit.reading.scanned import ScannedImage
+from generator.binaries.elf import Elf
 from generator.core import versions
 from generator.cuda import libraries
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from generator.audit.reading.elf import read_elf
+from generator.binaries.elf import read_elf
 from generator.core.errors import MachineError
 from generator.core.platform import ARCHES
 from generator.core.tables import table

@@ -30,11 +30,29 @@ def kernels(targets, count=4):
 
 
 @cache
-def library(soname, needs=(), code=b"", rpath=None, runpath=None, defines=(), wants=None, build=""):
-    """`wants` is a symbol version of the first of `needs`. Two `build`s of one library differ in content."""
+def library(
+    soname,
+    needs=(),
+    code=b"",
+    rpath=None,
+    runpath=None,
+    defines=(),
+    wants=None,
+    build="",
+    uses=(),
+    gives=(),
+    strings=(),
+    stack="",
+):
+    """`wants` is a symbol version of the first of `needs`. Two `build`s of one library differ in content.
+
+    `uses` and `gives` are symbols, `strings` are constants, and `stack` is "x" for an executable one.
+    """
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         source = [".data", f'.ascii "{build}"']
+        source += [f".quad {symbol}" for symbol in uses] + [f".globl {symbol}\n{symbol}: .quad 0" for symbol in gives]
+        source += [".section .rodata", *(f'.asciz "{text}"' for text in strings), ".data"]
         options = [f"-Wl,-soname,{soname}", "-Wl,--no-as-needed", "-Wl,-z,max-page-size=4096"]
         for index, needed in enumerate(needs):
             (folder / needed).write_bytes(library(needed, defines=(wants,) if wants and not index else ()))
@@ -53,7 +71,7 @@ def library(soname, needs=(), code=b"", rpath=None, runpath=None, defines=(), wa
         if code:
             (folder / "code").write_bytes(code)
             source += ['.section .nv_fatbin, "a"', ".balign 8", '.incbin "code"']
-        (folder / "source.s").write_text("\n".join([*source, '.section .note.GNU-stack, ""', ""]))
+        (folder / "source.s").write_text("\n".join([*source, f'.section .note.GNU-stack, "{stack}"', ""]))
         subprocess.run(["gcc", "-shared", "-nostdlib", "-o", "out", "source.s", *options], cwd=folder, check=True)
         return (folder / "out").read_bytes()
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from generator.audit import startup
 from generator.audit.loader import read_cache
-from generator.audit.reading.elf import read_elf
+from generator.binaries.elf import read_elf
 from generator.oci import tar as tar_reader
 from generator.oci.stream import Malformed, Stream, decompressed
 from tests.audit.archives import Link, tar

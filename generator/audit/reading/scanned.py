@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import IO
 
 from generator.audit.reading import secrets
-from generator.audit.reading.elf import MAGIC, Elf, read_elf
 from generator.audit.reading.tree import File, Scan, Tree
+from generator.binaries.elf import MAGIC, Elf, read_elf
 from generator.components import frameworks
 from generator.core.files import spool
 from generator.oci import tar

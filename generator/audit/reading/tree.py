@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from generator.audit.reading.elf import Elf
+from generator.binaries.elf import Elf
 from generator.oci.stream import Malformed
 from generator.oci.tar import Kind, clean
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from generator.audit import inventory
 from generator.audit.loader import Process
-from generator.audit.reading.elf import Elf
 from generator.audit.rules import finding
 from generator.audit.rules.subject import Subject, newest_glibc
+from generator.binaries.elf import Elf
 from generator.core import versions
 from generator.core.findings import Finding, Severity
 from generator.core.text import some

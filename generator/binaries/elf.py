@@ -3,21 +3,24 @@
 pyelftools was 14 times slower on the same libraries, and does not bound its reads.
 """
 
+import re
 import struct
 import sys
 import zlib
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import IO, Any
 
+from generator.binaries import fatbin
+from generator.cuda import libraries
 from generator.oci.stream import Malformed
 
 MAGIC = b"\x7fELF"
 
 _ARCHES = {3: "386", 21: "ppc64le", 22: "s390x", 40: "arm", 62: "amd64", 183: "arm64", 243: "riscv64"}
 _HEADER = struct.Struct("<16xHH12xQQ8xH2xHH")
-_SEGMENT = struct.Struct("<I4xQQ8xQ16x")
+_SEGMENT = struct.Struct("<IIQQ8xQ16x")
+_SYMBOL = struct.Struct("<IBxH16x")
 _SECTION = struct.Struct("<II16xQQ24x")
 _DYNAMIC = struct.Struct("<qQ")
 _VERSION_DEFINITION = struct.Struct("<12xII")
@@ -25,20 +28,25 @@ _VERSION_FILE = struct.Struct("<2xHIII")
 _VERSION_NEED = struct.Struct("<4xH2xII")
 _WORD = struct.Struct("<I")
 _EXECUTABLE, _SHARED = 2, 3
-_PT_LOAD, _PT_DYNAMIC = 1, 2
+_PT_LOAD, _PT_DYNAMIC, _PT_GNU_STACK = 1, 2, 0x6474E551
+_STRSZ, _GLOBAL, _MAY_EXECUTE = 10, 1, 1
 _SHT_NOBITS = 8
 _NEEDED, _STRTAB, _SONAME, _RPATH, _RUNPATH, _VERDEF, _VERNEED = 1, 5, 14, 15, 29, 0x6FFFFFFC, 0x6FFFFFFE
 _WEAK = 2
 #: Limits far above any real file, against one that lies.
 _LARGEST_TABLE, _LONGEST_STRING, _ALL_STRINGS, _MOST_VERSIONS = 8 << 20, 32 << 10, 128 << 10, 2048
-_FATBIN_MAGIC = 0xBA55ED50
-#: Magic, version, header size, body size.
-_CONTAINER = struct.Struct("<IHHQ")
-#: Kind, header size, payload size, architecture, flags.
-_ENTRY = struct.Struct("<H2xIQ12xI8xQ")
-#: Other kinds, such as the IR for link-time optimisation, are nothing that a driver can run.
-_PREFIXES = {1: "compute", 2: "sm"}
-_ARCH_SPECIFIC, _FAMILY_SPECIFIC = 0x100000, 0x200000
+_LARGEST_SYMBOL_TABLE, _CHUNK = 256 << 20, 4 << 20
+_NONE: frozenset[str] = frozenset()
+
+#: PyTorch's C++ namespaces and its C interfaces. Keeping every symbol of an image would take gigabytes.
+TORCH_SYMBOLS = re.compile(rb"_Z[A-Z]{1,4}(?:2at|3c10|4c10d|5torch|6caffe2)|aoti_torch_|torch_[a-z]|(?:_Z\d+)?THP")
+#: NumPy's headers put the first into every module that uses its C API, and since NumPy 2 the second.
+_NUMPY_API, _NUMPY_2 = "module compiled against ABI version", "numpy._core._multiarray_umath"
+#: The constants that tell what a binary loads at run time. Each starts with a literal, which is fast to search for.
+TELLING = tuple(
+    map(re.compile, (rb"lib\w{2,40}\.so\.\d[\d.]{0,12}(?=\0)", _NUMPY_API.encode(), re.escape(_NUMPY_2).encode()))
+)
+LONGEST_TELLING = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +66,22 @@ class Elf:
     fingerprint: tuple[int, int] = (0, 0)
     #: Why it cannot be loaded.
     damage: str | None = None
+    #: Of the symbols that were asked for: those that another library must define (none that is weak), and its own.
+    undefined: frozenset[str] = _NONE
+    defined: frozenset[str] = _NONE
+    #: CUDA libraries that it names without linking them, as for `dlopen`: `libcublas.so.12`.
+    opens: tuple[str, ...] = ()
+    #: The NumPy whose C API it was compiled for. 1 fails beside NumPy 2; 2 works with both.
+    numpy: int | None = None
+    executable_stack: bool = False
 
 
-def read_elf(file: IO[bytes], size: int) -> Elf | None:
-    """Reads the first `size` bytes of `file`. None for what no loader maps: objects, cores and GPU binaries."""
-    parser = _Parser(file, size)
+def read_elf(file: IO[bytes], size: int, symbols: re.Pattern[bytes] = TORCH_SYMBOLS) -> Elf | None:
+    """Reads the first `size` bytes of `file`. None for what no loader maps: objects, cores and GPU binaries.
+
+    Only the symbols whose start matches `symbols` are kept.
+    """
+    parser = _Parser(file, size, symbols)
     try:
         return parser.parse()
     except Malformed as error:
@@ -70,9 +89,9 @@ def read_elf(file: IO[bytes], size: int) -> Elf | None:
 
 
 class _Parser:
-    def __init__(self, file: IO[bytes], size: int) -> None:
+    def __init__(self, file: IO[bytes], size: int, wanted: re.Pattern[bytes]) -> None:
         self.arch = "unknown"
-        self._file, self._size = file, size
+        self._file, self._size, self._wanted = file, size, wanted
         self._loads: list[tuple[int, int, int]] = []
         self._strings = 0
         self._string_budget = _ALL_STRINGS
@@ -88,20 +107,34 @@ class _Parser:
             # CUDA exists only for 64-bit little-endian machines.
             return Elf(self.arch)
         _, _, segments_at, sections_at, segment_count, section_count, names_index = self._one(_HEADER, 0)
-        dynamic = self._dynamic(self._table(_SEGMENT, segments_at, segment_count))
+        segments = self._table(_SEGMENT, segments_at, segment_count)
+        dynamic = self._dynamic(segments)
         tags = dict(dynamic)
         if _STRTAB in tags:
             self._strings = self._offset(tags[_STRTAB])
+        sections = self._sections(sections_at, section_count, names_index)
+        soname = self._string(tags[_SONAME]) if _SONAME in tags else None
+        needed = tuple(self._string(value) for tag, value in dynamic if tag == _NEEDED)
+        undefined, defined = self._symbols(*sections.get(b".dynsym", (0, 0)), tags.get(_STRSZ, 0))
+        # What NVIDIA's libraries open is known, and their constants run to gigabytes.
+        strings = set() if libraries.family(soname or "") else self._telling_strings(*sections.get(b".rodata", (0, 0)))
+        # On amd64, a file that does not say what stack it needs gets an executable one.
+        stack = next((flags for kind, flags, *_ in segments if kind == _PT_GNU_STACK), self.arch == "amd64")
         return Elf(
             self.arch,
-            soname=self._string(tags[_SONAME]) if _SONAME in tags else None,
-            needed=tuple(self._string(value) for tag, value in dynamic if tag == _NEEDED),
+            soname=soname,
+            needed=needed,
             rpath=tuple(self._string(tags[_RPATH]).split(":")) if _RPATH in tags else (),
             runpath=tuple(self._string(tags[_RUNPATH]).split(":")) if _RUNPATH in tags else (),
             wants=tuple(self._wants(self._offset(tags[_VERNEED]))) if _VERNEED in tags else (),
             defines=tuple(self._defines(self._offset(tags[_VERDEF]))) if _VERDEF in tags else (),
-            gpu_code=self._gpu_code(self._table(_SECTION, sections_at, section_count), names_index),
+            gpu_code=dict(fatbin.count_targets(self._read, *sections.get(b".nv_fatbin", (0, 0)))),
             fingerprint=(self._size, zlib.crc32(self._read(0, min(self._size, 1 << 16)))),
+            undefined=undefined,
+            defined=defined,
+            opens=tuple(sorted(filter(libraries.family, strings - set(needed)))),
+            numpy=2 if _NUMPY_2 in strings else 1 if _NUMPY_API in strings else None,
+            executable_stack=bool(stack & _MAY_EXECUTE),
         )
 
     def _read(self, offset: int, size: int) -> bytes:
@@ -136,10 +169,12 @@ class _Parser:
         raise Malformed("a name in it has no end")
 
     def _dynamic(self, segments: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
-        self._loads = [(offset, address, size) for kind, offset, address, size in segments if kind == _PT_LOAD and size]
+        self._loads = [
+            (offset, address, size) for kind, _, offset, address, size in segments if kind == _PT_LOAD and size
+        ]
         for offset, _, size in self._loads:
             self._read(offset + size, 0)
-        for kind, offset, _, size in segments:
+        for kind, _, offset, _, size in segments:
             if kind == _PT_DYNAMIC:
                 rows = self._table(_DYNAMIC, offset, size // _DYNAMIC.size)
                 return rows[: next((index for index, (tag, _) in enumerate(rows) if tag == 0), None)]
@@ -166,42 +201,38 @@ class _Parser:
         for offset, (first, _) in self._chain(_VERSION_DEFINITION, start):
             yield self._string(self._one(_WORD, offset + first)[0])
 
-    def _gpu_code(self, sections: list[tuple[Any, ...]], names_index: int) -> dict[str, int]:
-        if names_index < len(sections):
-            names = self._read(sections[names_index][2], min(sections[names_index][3], _LARGEST_TABLE))
-            for name, kind, offset, size in sections:
-                if names.startswith(b".nv_fatbin\0", name) and kind != _SHT_NOBITS:
-                    return dict(self._count_targets(offset, size))
-        return {}
+    def _sections(self, offset: int, count: int, names_index: int) -> dict[bytes, tuple[int, int]]:
+        """The offset and the size of each section that has content, by its name."""
+        rows = self._table(_SECTION, offset, count)
+        if names_index >= len(rows):
+            return {}
+        names = self._read(rows[names_index][2], min(rows[names_index][3], _LARGEST_TABLE))
+        return {
+            names[name : name + 32].partition(b"\0")[0]: (start, size)
+            for name, kind, start, size in reversed(rows)
+            if kind != _SHT_NOBITS
+        }
 
-    def _count_targets(self, start: int, size: int) -> Counter[str]:
-        """Counts the entries of an `.nv_fatbin` section for each target, such as `sm_86`, from the headers alone."""
-        counts: Counter[str] = Counter()
-        end = start + size
-        while start < end:
-            window = self._read(start, min(4096, end - start))
-            if padding := len(window) - len(window.lstrip(b"\0")):
-                start += padding
-                continue
-            if len(window) < _CONTAINER.size:
-                raise Malformed("a fat binary is cut short")
-            magic, _, header_size, body_size = _CONTAINER.unpack_from(window)
-            if magic != _FATBIN_MAGIC or header_size < _CONTAINER.size:
-                raise Malformed("its GPU code section holds something other than a fat binary")
-            if start + header_size + body_size > end:
-                raise Malformed("a fat binary is larger than its section")
-            counts.update(self._targets(start + header_size, start + header_size + body_size))
-            start += header_size + body_size
-        return counts
+    def _symbols(self, offset: int, size: int, strings_size: int) -> tuple[frozenset[str], frozenset[str]]:
+        """Those of the wanted symbols that it must be given, and those that it gives."""
+        undefined, defined = set(), set()
+        strings = self._read(self._strings, min(strings_size, _LARGEST_SYMBOL_TABLE))
+        rows = self._read(offset, min(size, _LARGEST_SYMBOL_TABLE) // _SYMBOL.size * _SYMBOL.size)
+        budget = 2 * len(strings)
+        for start, info, section in _SYMBOL.iter_unpack(rows):
+            if start and self._wanted.match(strings, start):
+                name = strings[start : strings.find(b"\0", start)].decode(errors="surrogateescape")
+                if (budget := budget - len(name)) < 0:
+                    raise Malformed("its symbols have longer names than its table holds")
+                if section:
+                    defined.add(name)
+                elif info >> 4 == _GLOBAL:
+                    undefined.add(name)
+        return frozenset(undefined) or _NONE, frozenset(defined) or _NONE
 
-    def _targets(self, start: int, end: int) -> Iterator[str]:
-        while start < end:
-            kind, header_size, payload_size, arch, flags = _ENTRY.unpack(self._read(start, _ENTRY.size))
-            start += header_size + payload_size
-            if header_size < _ENTRY.size or start > end:
-                raise Malformed("a fat binary entry does not fit its container")
-            if kind in _PREFIXES:
-                if not 10 <= arch <= 999:
-                    raise Malformed(f"a fat binary entry names the architecture {arch}")
-                suffix = "a" if flags & _ARCH_SPECIFIC else "f" if flags & _FAMILY_SPECIFIC else ""
-                yield f"{_PREFIXES[kind]}_{arch}{suffix}"
+    def _telling_strings(self, start: int, size: int) -> set[str]:
+        found: set[str] = set()
+        for offset in range(start, start + size, _CHUNK):
+            chunk = self._read(offset, min(_CHUNK + LONGEST_TELLING, start + size - offset))
+            found.update(match[0].decode() for pattern in TELLING for match in pattern.finditer(chunk))
+        return found

@@ -1,0 +1,1 @@
+"""What compiled files say about themselves, and where the system libraries that they need come from."""
