@@ -1,5 +1,6 @@
 """From an image to the report on it."""
 
+import platform
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -8,8 +9,10 @@ from generator.audit.report import Report
 from generator.audit.rules import binaries, claims, gpus, linking, secrets, settings
 from generator.audit.rules.subject import Subject
 from generator.core import progress
-from generator.core.errors import InputError
+from generator.core.errors import InputError, MachineError
 from generator.core.findings import Finding, by_severity
+from generator.core.platform import ARCHES, arch_name
+from generator.distribution.client import Client
 from generator.engine import Engine, images
 from generator.hardware.machine import Machine
 from generator.oci.image import Image
@@ -20,11 +23,13 @@ _RULES = (gpus, binaries, linking, claims, settings, secrets)
 _MOST_OF_A_KIND = 25
 
 
-def audit(image: Image, reference: str, machine: Machine, engine_arch: str | None = None) -> Report:
+def audit(
+    image: Image, reference: str, machine: Machine, engine_arch: str | None = None, *, use_disk: bool = True
+) -> Report:
     """Reads an image from any source, and judges it for a machine. Nothing in it is run."""
     try:
         with progress.step(f"Reading {reference}"):
-            scanned = ScannedImage(image)
+            scanned = ScannedImage(image, use_disk=use_disk)
     except Malformed as error:
         raise InputError(f"{reference} cannot be audited: {error}.", "Pull or build it again.") from error
     return judge(Subject(scanned, reference, machine, engine_arch))
@@ -35,6 +40,23 @@ def audit_in_engine(reference: str, machine: Machine) -> Report:
     Reference.parse(reference)  # A mistyped name is reported even where there is no engine.
     engine = Engine.connect()
     return audit(images.local_or_pulled(engine, reference), reference, machine, engine.facts.arch)
+
+
+def audit_in_registry(reference: str, machine: Machine, arch: str | None = None) -> Report:
+    """Audits an image as it streams from its registry. Of several platforms it takes `arch`, or else this host's."""
+    name = Reference.parse(reference).as_pulled()
+    with Client(name.repository) as client:
+        manifest = client.manifest(name.target)
+        if manifest is None:
+            raise MachineError(f"{name.repository} has no {name.target}.", "Check the name and `docker login`.")
+        wanted = [arch] if arch else [arch_name(platform.machine()), *ARCHES]
+        digest = next(filter(None, map(manifest.digest_for, wanted)), None)
+        if digest != manifest.digest:
+            manifest = client.manifest(digest) if digest else None
+        image = client.image(manifest) if manifest else None
+        if image is None or arch not in (None, image.arch):
+            raise InputError(f"{reference} holds no image for linux/{wanted[0]}.")
+        return audit(image, reference, machine, use_disk=False)
 
 
 def judge(subject: Subject) -> Report:

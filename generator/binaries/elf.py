@@ -8,6 +8,7 @@ import struct
 import sys
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO, Any
 
@@ -81,17 +82,40 @@ def read_elf(file: IO[bytes], size: int, symbols: re.Pattern[bytes] = TORCH_SYMB
 
     Only the symbols whose start matches `symbols` are kept.
     """
-    parser = _Parser(file, size, symbols)
+
+    def read(offset: int, length: int) -> bytes:
+        file.seek(offset)
+        return file.read(length)
+
+    return parse_elf(read, size, read, symbols)
+
+
+def parse_elf(
+    read: fatbin.Read, size: int, skim: fatbin.Read, symbols: re.Pattern[bytes] = TORCH_SYMBOLS
+) -> Elf | None:
+    """`read` gives the tables. `skim` gives constants and GPU code, with zeros for what tells nothing."""
+    parser = _Parser(read, skim, size, symbols)
     try:
         return parser.parse()
     except Malformed as error:
         return Elf(parser.arch, damage=str(error))
 
 
+def dynamic_span(start: bytes) -> tuple[int, int]:
+    """The offset and the size of the dynamic section, by the start of a file; zeros if that does not tell."""
+    with suppress(struct.error, OverflowError):
+        _, _, segments_at, _, count, _, _ = _HEADER.unpack_from(start)
+        for index in range(count):
+            kind, _, offset, _, size = _SEGMENT.unpack_from(start, segments_at + index * _SEGMENT.size)
+            if kind == _PT_DYNAMIC:
+                return offset, min(size, _LARGEST_TABLE)
+    return 0, 0
+
+
 class _Parser:
-    def __init__(self, file: IO[bytes], size: int, wanted: re.Pattern[bytes]) -> None:
+    def __init__(self, read: fatbin.Read, skim: fatbin.Read, size: int, wanted: re.Pattern[bytes]) -> None:
         self.arch = "unknown"
-        self._file, self._size, self._wanted = file, size, wanted
+        self._reader, self._skimmer, self._size, self._wanted = read, skim, size, wanted
         self._loads: list[tuple[int, int, int]] = []
         self._strings = 0
         self._string_budget = _ALL_STRINGS
@@ -128,7 +152,7 @@ class _Parser:
             runpath=tuple(self._string(tags[_RUNPATH]).split(":")) if _RUNPATH in tags else (),
             wants=tuple(self._wants(self._offset(tags[_VERNEED]))) if _VERNEED in tags else (),
             defines=tuple(self._defines(self._offset(tags[_VERDEF]))) if _VERDEF in tags else (),
-            gpu_code=dict(fatbin.count_targets(self._read, *sections.get(b".nv_fatbin", (0, 0)))),
+            gpu_code=dict(fatbin.count_targets(self._skim, *sections.get(b".nv_fatbin", (0, 0)))),
             fingerprint=(self._size, zlib.crc32(self._read(0, min(self._size, 1 << 16)))),
             undefined=undefined,
             defined=defined,
@@ -137,11 +161,13 @@ class _Parser:
             executable_stack=bool(stack & _MAY_EXECUTE),
         )
 
-    def _read(self, offset: int, size: int) -> bytes:
+    def _read(self, offset: int, size: int, *, skim: bool = False) -> bytes:
         if offset + size > self._size:
             raise Malformed("it is cut short, or points past its own end")
-        self._file.seek(offset)
-        return self._file.read(size)
+        return (self._skimmer if skim else self._reader)(offset, size)
+
+    def _skim(self, offset: int, size: int) -> bytes:
+        return self._read(offset, size, skim=True)
 
     def _one(self, layout: struct.Struct, offset: int) -> tuple[Any, ...]:
         return layout.unpack(self._read(offset, layout.size))
@@ -233,6 +259,6 @@ class _Parser:
     def _telling_strings(self, start: int, size: int) -> set[str]:
         found: set[str] = set()
         for offset in range(start, start + size, _CHUNK):
-            chunk = self._read(offset, min(_CHUNK + LONGEST_TELLING, start + size - offset))
+            chunk = self._skim(offset, min(_CHUNK + LONGEST_TELLING, start + size - offset))
             found.update(match[0].decode() for pattern in TELLING for match in pattern.finditer(chunk))
         return found

@@ -2,10 +2,12 @@ from typing import Annotated
 
 import typer
 
-from generator.audit.auditing import audit_in_engine
+from generator.audit.auditing import audit_in_engine, audit_in_registry
 from generator.audit.report import Measured
 from generator.cli import output
 from generator.cli.options import Driver, Gpus, Json
+from generator.core.errors import InputError
+from generator.core.platform import parse_arch
 from generator.hardware.machine import Machine
 
 
@@ -13,10 +15,15 @@ def audit_command(
     image: Annotated[str, typer.Argument(help="Any local or pullable image.", show_default=False)],
     gpu: Gpus = None,
     driver: Driver = None,
+    remote: Annotated[bool, typer.Option("--remote", help="Stream it from its registry, with no engine.")] = False,
+    arch: Annotated[str | None, typer.Option(help="With --remote: amd64 or arm64. Default: this host's.")] = None,
     as_json: Json = False,
 ) -> None:
     """Read any image without running it: its GPUs, its driver floor and its faults."""
-    report = audit_in_engine(image, Machine.named(gpu or (), driver))
+    machine = Machine.named(gpu or (), driver)
+    if arch and not remote:
+        raise InputError("--arch needs --remote.", "The engine's image has one architecture already.")
+    report = audit_in_registry(image, machine, arch and parse_arch(arch)) if remote else audit_in_engine(image, machine)
     lines = [output.table(("IMAGE", image), _rows(report.measured)), "" if report.findings else "\nNo findings."]
     output.report(as_json, {"image": image, "measured": report.measured.to_json()}, lines, report.findings)
 

@@ -34,8 +34,14 @@ def inspect(engine: Engine, reference: str) -> Image | None:
         }
         # By id: a build may move the name meanwhile, and a name without a tag would save the whole repository.
         source = Archive(lambda: save(engine, data["Id"]))
-        return Image(data["Id"], document, source, repo_digests=tuple(data.get("RepoDigests") or ()))
+        digests = tuple(data.get("RepoDigests") or ())
+        return Image(data["Id"], document, source, repo_digests=digests, list_steps=lambda: _steps(engine, data["Id"]))
     return None
+
+
+def _steps(engine: Engine, reference: str) -> list[str]:
+    with engine.doing(f"read the history of {reference}"):
+        return [step["CreatedBy"] for step in reversed(engine.api.history(reference) or ())]
 
 
 def pull(engine: Engine, reference: str, arch: str | None = None) -> Image:

@@ -52,6 +52,8 @@ class Image:
     blobs: tuple[Descriptor, ...] = ()
     #: The names under which the engine pulled it, each with a digest.
     repo_digests: tuple[str, ...] = ()
+    #: Gives the commands of its history, oldest first, where `raw_config` would cost a pass over the image.
+    list_steps: Callable[[], list[str]] | None = field(default=None, repr=False)
 
     @property
     def os(self) -> str:
@@ -112,15 +114,8 @@ class Image:
         unread = dict.fromkeys((layer.diff_id for layer in layers), "it is damaged, or is not there")
 
         def visit(blob: Stream) -> None:
-            checksum = hashlib.sha256()
-            pieces = _hashed(decompressed(blob), checksum.update)
-            try:
-                result: T | Malformed = read(Stream(pieces))
-            except Malformed as error:
-                result = error
-            with suppress(Malformed):  # Not every blob is a layer. One that is damaged gets the wrong hash.
-                deque(pieces, maxlen=0)
-            if (diff_id := "sha256:" + checksum.hexdigest()) in unread and isinstance(result, Malformed):
+            diff_id, result = read_hashed(decompressed(blob), read)
+            if diff_id in unread and isinstance(result, Malformed):
                 unread[diff_id] = str(result)
             elif diff_id in unread and not isinstance(result, Malformed):
                 del unread[diff_id]
@@ -129,6 +124,19 @@ class Image:
         self.source.visit_blobs(list(dict.fromkeys(layers)), visit)
         for diff_id, reason in unread.items():
             raise Malformed(f"layer {self.diff_ids.index(diff_id) + 1} cannot be read: {reason}")
+
+
+def read_hashed(tar: Stream, read: Callable[[Stream], T]) -> tuple[str, T | Malformed]:
+    """The digest of all of a stream, and what `read` made of it or raised."""
+    checksum = hashlib.sha256()
+    pieces = _hashed(tar, checksum.update)
+    try:
+        result: T | Malformed = read(Stream(pieces))
+    except Malformed as error:
+        result = error
+    with suppress(Malformed):  # Not every blob is a layer. One that is damaged gets the wrong hash.
+        deque(pieces, maxlen=0)
+    return "sha256:" + checksum.hexdigest(), result
 
 
 def _hashed(stream: Stream, update: Callable[[memoryview], None]) -> Iterator[memoryview]:

@@ -97,7 +97,7 @@ class Sketch:
         return Image("", json.loads(self.parts()[0]), Archive(lambda: [self.archive()] if pieces is None else pieces))
 
     def read(self, pieces=None):
-        return ScannedImage(self.image(pieces))
+        return ScannedImage(self.image(pieces), use_disk=False)
 
     def audit(self, *gpus, driver=None, repository="sketch"):
         return judge(Subject(self.read(), f"{repository}:{self.tag}", Machine.named(gpus, driver)))

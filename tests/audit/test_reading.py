@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from generator.audit.auditing import judge
-from generator.audit.reading import scanned
+from generator.audit.reading import scanner
+from generator.audit.reading.scanned import ScannedImage
 from generator.audit.rules.subject import Subject
 from generator.hardware.machine import Machine
 from generator.oci.stream import Malformed
@@ -135,7 +136,7 @@ def test_an_unreadable_archive_names_the_cause(layers, archive, says):
 
 
 def test_an_image_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(scanned, "_MEMORY_BUDGET", 10_000)
+    monkeypatch.setattr(scanner, "_MEMORY_BUDGET", 10_000)
     with pytest.raises(Malformed, match="more files"):
         tree({f"/{number}": "" for number in range(100)})
 
@@ -145,7 +146,7 @@ def test_large_libraries_are_not_held_in_memory():
     sketch = Sketch((tar(files),))
     archive = memoryview(sketch.archive())
     tracemalloc.start()
-    image = sketch.read(archive[start : start + 32768] for start in range(0, len(archive), 32768))
+    image = ScannedImage(sketch.image(archive[start : start + 32768] for start in range(0, len(archive), 32768)))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert [elf.gpu_code for elf in image.binaries.values()] == [{"sm_80": 4}, {"sm_70": 4}]

@@ -45,7 +45,7 @@ def claims(subject: Subject) -> Iterator[Claim]:
             yield Claim("The tag", name, ".".join(filter(None, found.groups())))
     if re.search(r"\bcpu\b", tag) and "cu" not in tag:
         yield Claim("The tag", "cuda", NO_CUDA, "warning")
-    if subject.installs and (found := re.match(rf"{subject.installs[0].framework.name}-({_NUMBER})", tag)):
+    if subject.installs and (found := re.match(rf"{subject.installs[0].framework.name}-({_NUMBER})(?:$|[-_])", tag)):
         yield Claim("The tag", "version", found[1])
     for key, value in (image.env | image.labels).items():
         found = re.match(rf"{NO_CUDA}$|{_NUMBER}", value)

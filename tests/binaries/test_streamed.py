@@ -1,0 +1,37 @@
+import io
+
+import pytest
+
+from generator.binaries import streamed
+from generator.binaries.elf import read_elf
+from generator.oci.stream import Stream
+from tests.audit.binaries import kernels, library
+
+DATA = library(
+    "big.so",
+    ("libc10.so",),
+    kernels("sm_80 sm_90a compute_90", 500),
+    build="x" * 30_000,
+    uses=("_ZN2at1aEv",),
+    strings=("a" * 20_000, "libcublas.so.12", "\\120\\355\\125\\272 by chance", "module compiled against ABI version"),
+)
+
+
+@pytest.mark.parametrize("piece", [7, 4096, 1 << 20])
+def test_a_file_that_is_larger_than_what_is_kept_gives_the_same_facts(monkeypatch, piece):
+    monkeypatch.setattr(streamed, "_HEAD", 65536)
+    monkeypatch.setattr(streamed, "_TAIL", 4096)
+    monkeypatch.setattr(streamed, "_WINDOW", 1000)
+    data = library("big.so", code=kernels("sm_80 compute_90", 500), strings=("a" * 90_000, "libcublas.so.12"))
+    for each in (data, DATA):
+        whole = read_elf(io.BytesIO(each), len(each))
+        assert whole.opens and whole.gpu_code["sm_80"] == 500
+        pieces = Stream(each[start : start + piece] for start in range(0, len(each), piece))
+        assert streamed.read_streamed(pieces, len(each)) == whole
+
+
+def test_a_table_that_was_not_kept_is_never_guessed(monkeypatch):
+    monkeypatch.setattr(streamed, "_HEAD", 65536)
+    monkeypatch.setattr(streamed, "_TAIL", 8)
+    with pytest.raises(streamed.OutOfReach):
+        streamed.read_streamed(Stream([DATA]), len(DATA))
