@@ -51,7 +51,7 @@ def build(engine: Engine, job: Job, on_step: Callable[[int], None] = lambda _: N
     base = bases.obtain(engine, target.locked.base, arch)
     run = build_classic if job.builder is Builder.SDK else build_with_buildx
     with spool() as archive, host_settings(engine, target) as settings, progress.step(f"Building {target.id}"):
-        checksum = context.pack(context.gather(job.plan), archive)
+        checksum = context.pack(context.complete(job.plan), archive)
         request = BuildRequest(
             context=archive,
             dockerfile=folder_in_context(target) + "Dockerfile",

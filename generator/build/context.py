@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import stat
 import tarfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,7 +12,8 @@ from typing import IO
 
 from generator.build.plan import Plan, folder_in_context, is_executable
 from generator.build.render import render
-from generator.build.user_files import UserFiles, unreadable
+from generator.build.sources import FETCHED, fetched
+from generator.build.user_files import GENERATED, UserFiles, unreadable
 from generator.core import labels
 from generator.core.errors import FactoryError
 from generator.oci.image import Image
@@ -28,8 +30,14 @@ _FILE_TIME = 946684800
 def gather(plan: Plan) -> Context:
     """The image's rendered files, and what its `copy` takes from the matrix file's folder."""
     spec, folder = plan.target.spec, folder_in_context(plan.target)
-    copied = UserFiles(plan.home).copied(spec) if spec.copy else {}
+    copied = UserFiles(plan.home).copied(spec) if spec.has_own_files else {}
     return {**copied, **{folder + name: content for name, content in render(plan).items()}}
+
+
+def complete(plan: Plan) -> Context:
+    """Adds the source packages that the host fetches. The lock stands for them in the checksum."""
+    folder = folder_in_context(plan.target)
+    return {**gather(plan), **{folder + name: path for name, path in fetched(plan.target).items()}}
 
 
 def went_into(image: Image, plan: Plan) -> bool:
@@ -60,6 +68,8 @@ def pack(context: Context, into: IO[bytes]) -> str:
 def _checksum(members: Iterable[_Member]) -> str:
     digest = hashlib.sha256()
     for header, content in members:
+        if re.fullmatch(f"({GENERATED}/[^/]+/)?{FETCHED}[^/]+", header.name):
+            continue
         if content is not None:
             summary = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
         else:

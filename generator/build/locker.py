@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from urllib.parse import quote
 
 from generator.build import bases, folders
+from generator.build.source_metadata import describe
 from generator.core import progress
 from generator.core.errors import FactoryError, MachineError
 from generator.core.files import write_atomically
@@ -84,6 +85,8 @@ class Run:
             neighbours, outdated = [image.lock for image in self.targets.values() if image.lock], []
         matrix = quote(self.project.matrix.path.name, safe="")
         preferences = Preferences(self._base(specs[0], *own, *neighbours), matrix, own, neighbours, outdated)
+        home = self.project.home
+        preferences = replace(preferences, home=home, describe=partial(describe, home))
         with progress.step(f"Locking {Target(specs[0]).tag} for {' and '.join(spec.arch for spec in specs)}"):
             locks = find_locks(specs, preferences, siblings[0] if siblings else None)
         self.fresh += locks

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from generator.build.sources import SourceStages
 from generator.build.user_files import GENERATED, NEVER_COPIED, Source, UserFiles, certificates
 from generator.components import steps as step_kinds
 from generator.components.component import Locked
@@ -51,15 +52,16 @@ class WheelLayers(NamedTuple):
 
 
 def folder_in_context(target: Target) -> str:
-    """Gives the prefix of rendered files. The context is the image's folder, or with `copy` the matrix file's."""
-    return f"{GENERATED}/{target.id}/" if target.spec.copy else ""
+    """Gives the prefix of rendered files. The context is the image's folder, or for its own files the matrix's."""
+    return f"{GENERATED}/{target.id}/" if target.spec.has_own_files else ""
 
 
 def is_executable(content: bytes) -> bool:
     return content.startswith(b"#!")
 
 
-def make_plan(target: Target, home: Path) -> Plan:
+def make_plan(target: Target, home: Path, *, describing: bool = False) -> Plan:
+    """With `describing`, the plan ends with the stage of a source package, which writes its metadata."""
     spec, lock = target.spec, target.locked
     layers = wheel_layers(spec, lock)
     query = target.query.normalised()
@@ -70,13 +72,15 @@ def make_plan(target: Target, home: Path) -> Plan:
         gpu_code=gpu_code(replace(query, cudnn=None, python=None)) or (),
         cuda_layers=tuple(layers.cuda),
     )
-    theirs = UserFiles(home) if spec.copy else None
+    theirs = UserFiles(home) if spec.has_own_files else None
     sources = theirs.sources(spec) if theirs else []
     refresh = "`lock --system` moves this day, so that the security fixes since then are taken in."
     steps = [*_fixed("helper"), Setting("ARG", f"REFRESHED={lock.base.refreshed}", comment=refresh)]
     steps += _fixed("system_and_python")
     steps += [step for each in spec.components for step in each.stages(image)]
-    steps += _image_steps(target, image, layers, sources)
+    built = SourceStages(target, image, list(_fixed("image"))[1:], list(_framework_steps(spec, image, layers)))
+    steps += built.stages("describe" if describing else "install")
+    steps += () if describing else _image_steps(target, image, layers, sources, built)
     files = _files(target, image, home, steps)
     base = [Setting("ARG", f"BASE={lock.base.pinned}"), *_fixed("base")]
     if spec.base:
@@ -93,16 +97,22 @@ def _fixed(group: str) -> Iterator[Step]:
         yield getattr(step_kinds, str(fields.pop("kind")))(**fields)
 
 
-def _image_steps(target: Target, image: Locked, layers: WheelLayers, sources: list[Source]) -> Iterator[Step]:
+def _framework_steps(spec: Spec, image: Locked, layers: WheelLayers) -> Iterator[Step]:
+    yield from layers.cuda
+    if packages := tuple(dict.fromkeys(package for each in spec.components for package in each.contents(image).apt)):
+        yield Apt(packages, comment="System packages")
+    yield from layers.framework
+
+
+def _image_steps(
+    target: Target, image: Locked, layers: WheelLayers, sources: list[Source], built: SourceStages
+) -> Iterator[Step]:
     """Yields the last stage. What the most images share comes first, and the user's own last."""
     spec = target.spec
     contents = [each.contents(image) for each in spec.components]
     link_cuda = ("link-cuda",) if image.has_cuda else ()
     yield from _fixed("image")
-    yield from layers.cuda
-    if packages := tuple(dict.fromkeys(package for each in contents for package in each.apt)):
-        yield Apt(packages, comment="System packages")
-    yield from layers.framework
+    yield from built.framework
     yield from (step for each in spec.components for step in each.steps(image))
     scripts = ("entrypoint", *link_cuda, *(script for each in contents for script in each.scripts))
     any_user = "Any user can work here: with `--user`, files made in a mounted folder keep their owner."
@@ -115,6 +125,7 @@ def _image_steps(target: Target, image: Locked, layers: WheelLayers, sources: li
     if spec.apt:
         yield Apt(spec.apt, comment="Your system packages")
     yield from layers.user
+    yield from built.steps()
     for number, source in enumerate(sources, 1):
         if source.is_folder:
             yield CopyOwn(f"/copied/{number}/", source.target, COPIED)
@@ -153,6 +164,7 @@ def _files(target: Target, image: Locked, home: Path, steps: list[Step]) -> File
         "installers.txt": _lines(f"{w.name}=={w.version} --hash=sha256:{w.sha256}" for w in lock.installers),
         "conda.txt": _lines(f"{package.file} {package.sha256}" for package in lock.conda),
         "builder.txt": _lines(f"{package.file} {package.sha256}" for package in lock.builder),
+        "nvcc.txt": _lines(f"{package.file} {package.sha256}" for package in lock.nvcc),
         "constraints.txt": _lines(_constraints(target, image)),
         "link-cuda": link_cuda.replace(b"@CONDA_PACKAGES@", libraries.pattern("conda").encode()),
     }

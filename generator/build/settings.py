@@ -20,6 +20,7 @@ from generator.core.progress import log
 from generator.distribution.connection import is_loopback
 from generator.engine import Engine, credentials
 from generator.lock import mirrors
+from generator.lock.model import SourcePackage, Wheel
 from generator.lock.project import Target
 
 _PASSED_ON = ("Accept", "Range", "Content-Type", "Content-Range", "Accept-Ranges", "Last-Modified")
@@ -90,13 +91,16 @@ def host_settings(engine: Engine, target: Target | None = None) -> Iterator[Sett
 def _locked_paths(target: Target, place: str, path: str) -> re.Pattern[str]:
     """Matches the paths that a build needs from the mirror or index `place`, which lies at `path` on its server."""
     lock, root = target.locked, re.escape(path.rstrip("/"))
-    wheels = [(wheel.name.replace("-", "[-_.]+"), re.escape(wheel.version)) for wheel in lock.installers + lock.wheels]
+    tools = [tool for source in lock.sources for tool in source.tools]
+    packages: list[Wheel | SourcePackage] = [*lock.installers, *lock.wheels, *tools, *lock.sources]
+    wheels = [(package.name.replace("-", "[-_.]+"), re.escape(package.version)) for package in packages]
     mirror_paths = {
-        "CONDA_MIRROR": [f"{root}/{re.escape(package.file)}" for package in lock.conda + lock.builder],
+        "CONDA_MIRROR": [f"{root}/{re.escape(package.file)}" for package in lock.conda + lock.builder + lock.nvcc],
         "DEBIAN_MIRROR": [f"{root}(-security)?/.*"],  # apt's packages are not locked.
         "CAFFE_SOURCE": [root],
     }
-    index_paths = [rf"{root}/{name}/?|/(.*/)?{name}-{version}-[^/]*\.whl(\.metadata)?" for name, version in wheels]
+    endings = r"(-[^/]*\.whl|\.tar\.\w+|\.zip)(\.metadata)?"
+    index_paths = [f"{root}/{name}/?|/(.*/)?{name}-{version}{endings}" for name, version in wheels]
     return re.compile("|".join(mirror_paths.get(place, index_paths)), re.IGNORECASE)
 
 

@@ -60,8 +60,12 @@ class UserFiles:
         return sources
 
     def copied(self, spec: Spec) -> dict[str, Path]:
-        """Lists the files, links and folders that `copy` takes, by their path from the matrix file's folder."""
-        names = (name for source in self.sources(spec) for name in self._walk(source.path))
+        """Lists what `copy` and the local packages take, by its path from the matrix file's folder."""
+        for path in (path for path in spec.local_sources if not any(self._walk(path))):
+            text = f"{spec.origin}: `packages` names {path}, which {self.ignore_file} excludes."
+            raise InputError(text, f"End that file with the line !{path}")
+        paths = [*(source.path for source in self.sources(spec)), *spec.local_sources]
+        names = (name for path in paths for name in self._walk(path))
         return {name: self.home / name for name in names if name != "."}
 
     def _walk(self, name: str) -> Iterator[str]:

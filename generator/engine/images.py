@@ -86,10 +86,10 @@ def load(engine: Engine, archive: IO[bytes]) -> None:
         list(checked(engine.api.load_image(archive)))
 
 
-def remove(engine: Engine, reference: str) -> None:
+def remove(engine: Engine, reference: str, *, keep_layers: bool = False) -> None:
     """Takes the name away, and the layers that nothing else uses. A missing image is no error."""
     with engine.doing(f"remove {reference}", missing_ok=True):
-        engine.api.remove_image(reference)
+        engine.api.remove_image(reference, noprune=keep_layers)
 
 
 def remote_digest(engine: Engine, reference: str) -> str:

@@ -24,15 +24,17 @@ def cached(sha256: str) -> Path | None:
     return next((cache_dir("downloads") / sha256).glob("*"), None)
 
 
-def download(url: str, sha256: str, indexes: tuple[Index, ...] = ()) -> Path:
-    """The file at `url`, from the cache if it is there. A login is sent only to the mirrors and to `indexes`."""
-    folder = cache_dir("downloads") / sha256
-    with FileLock(folder.with_suffix(".lock")):
-        if found := cached(sha256):
+def download(url: str, sha256: str | None, indexes: tuple[Index, ...] = ()) -> Path:
+    """The file at `url`, from the cache if it is there. A login is sent only to the mirrors and to `indexes`.
+
+    With no `sha256`, whatever is served is taken. The name of a file's folder is its hash."""
+    partial = cache_dir("downloads") / f"{sha256 or hashlib.sha256(url.encode()).hexdigest()}.partial"
+    with FileLock(partial.with_suffix(".lock")):
+        if sha256 and (found := cached(sha256)):
             return found
-        partial = folder.with_suffix(".partial")
         try:
-            if with_retries(lambda: _fetch(url, partial, indexes)) != sha256:
+            folder = partial.with_name(with_retries(lambda: _fetch(url, partial, indexes)))
+            if sha256 and folder.name != sha256:
                 raise FactoryError(f"{masked(url)} does not have the SHA-256 {sha256}.", "It changed, or is damaged.")
             folder.mkdir(exist_ok=True)
             name = PurePosixPath(unquote(urlsplit(url).path)).name

@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import Literal
 
 from generator.core.errors import InputError
 from generator.core.formats import Plain, read_stored
@@ -11,7 +12,8 @@ from generator.matrix.spec import Spec
 
 LOCK_FILE = "lock.json"
 FORMAT = "gpu-images-lock"
-SCHEMA = 1
+SCHEMA = 2
+Need = Literal["compiler", "framework", "nvcc"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +24,25 @@ class Wheel:
     size: int
     #: The name of the entry's index that serves it; None for the default index.
     index: Plain | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SourcePackage:
+    """A package that is not one of an index's wheels. All but a `wheel` are built in a discarded stage."""
+
+    name: Plain
+    version: Plain
+    #: A `release` is an index's source release. The others are kinds of `Direct`.
+    kind: Literal["release", "git", "wheel", "archive", "folder"]
+    #: The `key` of the entry's `Direct` that says where it is; None for a release.
+    origin: Plain | None = None
+    #: Git has a commit, and the others a hash.
+    sha256: Plain | None = None
+    commit: Plain | None = None
+    index: Plain | None = None
+    #: What its build needs beside `tools`.
+    needs: tuple[Need, ...] = ()
+    tools: tuple[Wheel, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,17 +98,26 @@ class Lock:
     user_wheels: tuple[Plain, ...] = ()
     #: What a discarded stage needs to compile the framework.
     builder: tuple[CondaPackage, ...] = ()
+    #: The entry's packages that are not in `wheels`.
+    sources: tuple[SourcePackage, ...] = ()
+    #: nvcc for their builds, where this CUDA has no wheel of it.
+    nvcc: tuple[CondaPackage, ...] = ()
 
     def dumps(self) -> str:
         """Writes JSON with one package to a line, so that a diff shows what moved."""
         members = []
         for key, value in {"format": FORMAT, "schema": SCHEMA, **asdict(self)}.items():
-            if value and isinstance(value, tuple) and isinstance(value[0], dict):
-                rows = (json.dumps({k: v for k, v in row.items() if v is not None}) for row in value)
-                members.append(f'  "{key}": [\n    ' + ",\n    ".join(rows) + "\n  ]")
-            else:
-                members.append(f'  "{key}": {json.dumps(value)}')
+            if value or key not in ("sources", "nvcc"):
+                members.append(f'  "{key}": {_dumped(value, "  ")}')
         return "{\n" + ",\n".join(members) + "\n}\n"
+
+
+def _dumped(value: object, indent: str) -> str:
+    if not (value and isinstance(value, tuple) and isinstance(value[0], dict)):
+        return json.dumps(value)
+    inner = indent + "  "
+    rows = (", ".join(f'"{k}": {_dumped(v, inner)}' for k, v in row.items() if v not in (None, ())) for row in value)
+    return "[\n" + ",\n".join(f"{inner}{{{row}}}" for row in rows) + f"\n{indent}]"
 
 
 def input_checksum(spec: Spec) -> str:

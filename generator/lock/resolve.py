@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -16,6 +17,7 @@ from generator.core.versions import matches, series
 from generator.cuda import libraries
 from generator.lock.conda import pin, resolve_conda
 from generator.lock.model import Base, CondaPackage, Lock, Unsatisfiable, Wheel, input_checksum, stack_checksum
+from generator.lock.sources import Describe, Sources
 from generator.lock.wheels import WheelResolver
 from generator.matrix.spec import Spec
 from generator.solver.query import Query
@@ -42,6 +44,9 @@ class Preferences:
     neighbours: Sequence[Lock] = ()
     #: Locks that an upgrade leaves behind: only their CUDA wheels are still worth sharing.
     outdated: Sequence[Lock] = ()
+    #: For source packages: the matrix file's folder, and how to ask a build for its metadata.
+    home: Path = Path()
+    describe: Describe | None = None
 
     def wheels(self, choice: Choice) -> dict[str, str]:
         """Gives the preferred version of each wheel. CUDA's count only from a lock with the same CUDA."""
@@ -55,6 +60,8 @@ class Preferences:
                     is_cuda = libraries.of_wheel(wheel.name)
                     if (is_cuda and lock.cuda == choice.cuda) or (not is_cuda and locks is not self.outdated):
                         versions.setdefault(wheel.name, wheel.version)
+                for source in lock.sources if locks is not self.outdated else ():
+                    versions.setdefault(source.name, source.version)
         return versions
 
     def conda(self, choice: Choice) -> tuple[CondaPackage, ...]:
@@ -78,7 +85,7 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
     conda = resolve_conda(needed, choice, [*conda_limits, *map(pin, builder)], preferences.conda(choice))
     in_conda = {package.name: package.version for package in conda}
 
-    resolver = WheelResolver(in_conda["python"], spec.arch, spec.indexes)
+    plain = WheelResolver(in_conda["python"], spec.arch, spec.indexes)
     ours = [*(wheel for each in spec.components for wheel in each.wheels(choice)), "pip"]
     distribution = framework.distribution(choice)
     if distribution and choice.version:
@@ -86,13 +93,16 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
     toolkit = _toolkit_versions(choice.cuda, spec.arch) if choice.has_cuda else {}
     preferred = toolkit | preferences.wheels(choice)
     preferred.pop(distribution or "", None)
-    versions = resolver.versions([*ours, *spec.packages], limits, preferred)
-    without_user = resolver.versions(ours, limits, versions) if spec.packages else versions
+    stack = cache(lambda: resolve(replace(spec, packages=(), sources=()), choice, preferences))
+    sources = Sources(spec, preferences.home, plain, limits, preferred, preferences.own, stack, preferences.describe)
+    resolver, theirs = sources.resolver(ours), [*spec.packages, *sources.requirements(distribution)]
+    versions = resolver.versions([*ours, *theirs], limits, preferred)
+    without_user = plain.versions(ours, limits, versions) if theirs else versions
 
     version = versions[distribution] if distribution else choice.version
     cudnn = _verified_cudnn(spec, choice, version, versions, in_conda)
     shared = (lock.installers for lock in (*preferences.own, *preferences.neighbours) if lock.arch == spec.arch)
-    return Lock(
+    lock = Lock(
         input=input_checksum(spec),
         stack=stack_checksum(spec),
         matrix=preferences.matrix,
@@ -109,6 +119,7 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
         user_wheels=tuple(sorted(versions.keys() - without_user.keys())),
         builder=builder,
     )
+    return sources.added_to(lock, versions)
 
 
 def _under(prefix: str) -> str:

@@ -35,6 +35,14 @@ _LEGACY_GLIBC = {5: "manylinux1", 12: "manylinux2010", 17: "manylinux2014"}
 _KEPT_UV_SETTINGS = ("UV_CACHE_DIR", "UV_HTTP_", "UV_OFFLINE", "UV_INSECURE_HOST")
 
 
+class NeedsBuild(Unsatisfiable):
+    """uv would have to run a source release's code to learn what it requires."""
+
+    def __init__(self, name: str, version: str) -> None:
+        super().__init__(f"{name} {version} has no wheel, and its source release cannot be used.")
+        self.name, self.version = name, version
+
+
 @dataclass(frozen=True)
 class WheelResolver:
     python: str
@@ -66,20 +74,31 @@ class WheelResolver:
         return resolved
 
     def wheels(self, versions: Mapping[str, str]) -> tuple[Wheel, ...]:
-        """Finds the one file of each package that an installer would choose."""
-        return tuple(map(self._best_wheel, self._files_of(versions)))
+        """Finds the one file of each package that an installer would choose. A source release has none."""
+        return tuple(self._best_wheel(package) for package in self.files_of(versions) if package.get("wheels"))
 
     def urls(self, wheels: Iterable[Wheel]) -> dict[str, str]:
         """Where the indexes serve these locked wheels today, by SHA-256."""
-        packages = self._files_of({wheel.name: wheel.version for wheel in wheels})
+        packages = self.files_of({wheel.name: wheel.version for wheel in wheels})
         files = (file for package in packages for file in package["wheels"])
         return {file["hashes"]["sha256"]: file["url"] for file in files if "sha256" in file.get("hashes", {})}
 
-    def _files_of(self, versions: Mapping[str, str]) -> list[dict[str, Any]]:
+    def files_of(self, versions: Mapping[str, str]) -> list[dict[str, Any]]:
         """Each package with its files, as a pylock.toml lists them."""
-        pins = [f"{name}=={version}" for name, version in versions.items()]
-        text = self._compile(pins, {}, "pylock.toml", ["--no-deps", "--generate-hashes"], strict=True)
+        return self.listing([f"{name}=={version}" for name, version in versions.items()])
+
+    def listing(self, requirements: Sequence[str]) -> list[dict[str, Any]]:
+        """Like `files_of`, for the newest release that each requirement allows."""
+        text = self._compile(requirements, {}, "pylock.toml", ["--no-deps", "--generate-hashes"], strict=True)
         return list(tomllib.loads(text).get("packages", ()))
+
+    def takes(self, tags: Iterable[Tag]) -> bool:
+        """Whether a wheel with these tags can be installed in the image."""
+        return any(tag in self._ranks for tag in tags)
+
+    def build_options(self) -> tuple[list[str], dict[str, str]]:
+        """The arguments, and their files, that tell uv which source releases it may choose."""
+        return ["--only-binary", ":all:"], {}
 
     def _best_wheel(self, package: dict[str, Any]) -> Wheel:
         def preference(file: dict[str, Any]) -> Any:
@@ -123,14 +142,15 @@ class WheelResolver:
         self, requirements: Sequence[str], files: Mapping[str, str], output: str, arguments: list[str], *, strict: bool
     ) -> str:
         platform = f"{ARCHES[self.arch].uname}-manylinux_{GLIBC.replace('.', '_')}"
+        options, option_files = self.build_options()
         command = [find_uv_bin(), "pip", "compile", "pyproject.toml", "--output-file", output, *arguments]
-        command += ["--no-config", "--no-header", "--no-progress", "--color", "never", "--only-binary", ":all:"]
+        command += ["--no-config", "--no-header", "--no-progress", "--color", "never", *options]
         command += ["--no-python-downloads", "--python-version", self.python, "--python-platform", platform]
         command += [] if strict else ["--index-strategy", "unsafe-best-match"]
         with tempfile.TemporaryDirectory() as folder:
             access = {"netrc": mirrors.netrc_text(self.indexes), "ca.pem": mirrors.trusted_certificates()}
             project = self._project(requirements, strict=strict)
-            for name, content in {"pyproject.toml": project, **access, **files}.items():
+            for name, content in {"pyproject.toml": project, **access, **files, **option_files}.items():
                 Path(folder, name).write_text(content)
             with_retries(lambda: self._run(command, folder))
             return Path(folder, output).read_text()
@@ -139,10 +159,14 @@ class WheelResolver:
         """Runs uv. The host's own constraints, overrides and extra indexes must not steer a lock."""
         env = {k: v for k, v in os.environ.items() if not k.startswith("UV_") or k.startswith(_KEPT_UV_SETTINGS)}
         env |= {"NETRC": f"{folder}/netrc", "SSL_CERT_FILE": f"{folder}/ca.pem", "UV_NO_WRAP": "1"}
+        # Python does not start with this seed, so no build can. uv's look at the interpreter ignores the environment.
+        env["PYTHONHASHSEED"] = "no-builds"
         if index := mirrors.python_index():
             env["UV_DEFAULT_INDEX"] = mirrors.without_login(index)
         result = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
         if result.returncode:
+            if "PYTHONHASHSEED" in result.stderr and (release := re.search(r"build `([\w.-]+)==(.+?)`", result.stderr)):
+                raise NeedsBuild(release[1], release[2])
             _refuse_denied(self.indexes)
             raise _failure(result.stderr)
 

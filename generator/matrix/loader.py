@@ -15,6 +15,7 @@ from generator.core.progress import say
 from generator.core.versions import numbers
 from generator.hardware.cpus import parse_cpu
 from generator.matrix import limits
+from generator.matrix.direct import is_direct, read_direct
 from generator.matrix.document import Context, Mistake, Place, parse
 from generator.matrix.model import Axes, Entry, File, Rule
 from generator.matrix.spec import Matrix, Spec
@@ -84,7 +85,9 @@ def _expand(entry: Entry, values: dict[str, Any], context: Context) -> list[Spec
     """Multiplies an entry. A key is left off the images that it does not suit, and its own must suit some."""
     axes = {key: values[key] for key in Axes.names() if key in values}
     shared = {key: value for key, value in values.items() if key not in (*axes, "requirements")}
-    shared["packages"] = tuple(dict.fromkeys(values.get("packages", ()) + values.get("requirements", ())))
+    wanted = dict.fromkeys(values.get("packages", ()) + values.get("requirements", ()))
+    shared["packages"] = tuple(line for line in wanted if not is_direct(line))
+    shared["sources"] = tuple(read_direct(line, context.folder) for line in wanted if is_direct(line))
     place = entry.typed.place
     rows = (dict(zip(axes, row, strict=True)) for row in itertools.product(*axes.values()))
     every = [Spec(**row, **shared, origin=str(place)) for row in rows]

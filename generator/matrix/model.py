@@ -33,7 +33,7 @@ class Entry(Axes):
 
     gpus: Many[fields.GpuName] = Field((), description="GPUs that the image must run on: names, sm_86 or 8.6.")
     cpu: fields.CpuName = Field("", description="The oldest CPU that it must run on: a model, or x86-64-v2.")
-    packages: Many[Package] = Field((), description="More Python packages, locked with the rest.")
+    packages: Many[Package] = Field((), description="More Python packages: by name, git address, URL or path.")
     requirements: Requirements = Field((), description="Requirements files, relative to this file.")
     apt: Many[fields.Apt] = Field((), description="System packages: NAME or NAME=VERSION.")
     copies: Copies = Field((), alias="copy", description="`SOURCE: TARGET`, or a path, which goes under /workspace.")

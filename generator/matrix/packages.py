@@ -1,4 +1,4 @@
-"""`packages`, `requirements` and `indexes`: Python requirements that can be locked to wheels, and their sources."""
+"""`packages`, `requirements` and `indexes`: Python requirements and where they come from."""
 
 import posixpath
 import re
@@ -12,7 +12,7 @@ from pydantic import Field
 
 from generator.core.errors import InputError
 from generator.core.text import quoted
-from generator.matrix import limits
+from generator.matrix import direct, limits
 from generator.matrix.contents import project_path
 from generator.matrix.document import Context, Mistake, Node, Place, located
 from generator.matrix.fields import IndexName, Many, Section, read_whole, read_with
@@ -27,9 +27,14 @@ _INCLUDE = re.compile(r"(?:-r ?|--requirement[= ])(.+)")
 _URL = re.compile(r"(?ai)https?://(?:[a-z0-9][\w.-]*|\[[0-9a-f:]+\])(?::[0-9]{1,5})?(?:/[\w./~%+:@=,-]*)?")
 
 
+def read_requirement(text: str, folder: Path, within: str = "") -> str:
+    """Normalises any requirement. A path in it starts at `within`, a folder below the matrix file's `folder`."""
+    return direct.normalised(text, folder, within) if direct.is_direct(text) else read_package(text)
+
+
 @lru_cache(maxsize=limits.ITEMS)
 def read_package(text: str) -> str:
-    """Normalises a requirement, which must be one that can be locked to a wheel."""
+    """Normalises a requirement, for a package from an index."""
     from packaging.requirements import InvalidRequirement, Requirement
     from packaging.utils import canonicalize_name
 
@@ -74,7 +79,8 @@ def _read(lines: list[Node], context: Context, including: tuple[str, ...]) -> tu
             text = line.word("a requirement")
             with located(line):
                 if not (include := _INCLUDE.fullmatch(text)):
-                    found[read_package(text)] = None
+                    # As with pip, a path starts where the command is run, and not where the file is.
+                    found[read_requirement(text, context.folder)] = None
                     continue
                 name = _included(include[1].strip("\"'"), context.folder, including)
                 lines_in_file = () if name in context.requirements else _lines(context.folder / name)
@@ -149,5 +155,5 @@ def _with_names(item: Node) -> list[Node]:
 
 
 Indexes = Annotated[tuple[Index, ...], read_whole(_indexes, tuple[IndexSection | dict[str, IndexSection], ...])]
-Package = Annotated[str, read_with(read_package)]
+Package = Annotated[str, read_with(read_requirement, in_folder=True)]
 Requirements = Annotated[tuple[str, ...], read_whole(_requirements, tuple[str, ...])]

@@ -1,8 +1,11 @@
 """What images.yaml asks for, once it is expanded and checked."""
 
+import hashlib
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, NamedTuple
+from urllib.parse import unquote
 
 from generator.components import components
 from generator.components.component import Component
@@ -32,6 +35,38 @@ class Copy:
     target: str
 
 
+class Direct(NamedTuple):
+    """A requirement that names its own source."""
+
+    kind: Literal["git", "wheel", "archive", "folder"]
+    #: A URL, or a path from the matrix file's folder.
+    location: str
+    #: Empty where only the source can tell.
+    name: str = ""
+    extras: tuple[str, ...] = ()
+    marker: str = ""
+    #: Git's branch, tag or commit; empty for the default branch.
+    revision: str = ""
+    subdirectory: str = ""
+    #: What a URL states; that of a local file; or that of the files which describe a local project.
+    sha256: str = ""
+
+    @property
+    def is_remote(self) -> bool:
+        return "://" in self.location
+
+    @property
+    def file_name(self) -> str:
+        name = self.location.rpartition("/")[2]
+        return unquote(name) if self.is_remote else name
+
+    @property
+    def key(self) -> str:
+        """Stands for this source in a lock, which holds no URL."""
+        parts = (self.location, self.revision, self.subdirectory, self.sha256)
+        return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
+
+
 #: Marks a field that cannot change what `lock` resolves. Every other field is part of the lock's checksum.
 _AFTER_LOCK = {"after_lock": True}
 
@@ -50,6 +85,8 @@ class Spec:
     cpu: str | None = field(default=None, metadata=_AFTER_LOCK)
     #: Requirements, from `packages` and from the `requirements` files.
     packages: tuple[str, ...] = ()
+    #: Those of them that name their own source. They are not in `packages`.
+    sources: tuple[Direct, ...] = ()
     apt: tuple[str, ...] = field(default=(), metadata=_AFTER_LOCK)
     copy: tuple[Copy, ...] = field(default=(), metadata=_AFTER_LOCK)
     env: tuple[tuple[str, str], ...] = field(default=(), metadata=_AFTER_LOCK)
@@ -62,6 +99,15 @@ class Spec:
     name: str | None = None
     #: `file:line` of the entry, for messages.
     origin: str = field(default="", compare=False, metadata=_AFTER_LOCK)
+
+    @property
+    def local_sources(self) -> list[str]:
+        return [source.location for source in self.sources if not source.is_remote]
+
+    @property
+    def has_own_files(self) -> bool:
+        """Whether its build reads the matrix file's folder."""
+        return bool(self.copy or self.local_sources)
 
     @property
     def components(self) -> list[Component]:
