@@ -117,7 +117,7 @@ jobs:
         with:
           persist-credentials: false
       - run: make env
-      - run: .venv/bin/python -m generator lock --upgrade
+      - run: make ci-upgrade
       - run: .venv/bin/python -m generator render
       - run: make ci-propose
         env:

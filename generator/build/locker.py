@@ -5,30 +5,43 @@ from dataclasses import replace
 from functools import cache, partial
 from urllib.parse import quote
 
-from generator.build import bases, folders
+from generator.build import apt, bases, folders
 from generator.build.source_metadata import describe
 from generator.core import progress
-from generator.core.errors import FactoryError, MachineError
+from generator.core.errors import FactoryError, InputError, MachineError
 from generator.core.files import write_atomically
 from generator.core.findings import Finding, has_error
 from generator.lock.model import LOCK_FILE, Base, Lock, input_checksum, stack_checksum
 from generator.lock.project import Project, Target, refuse_shared_ids
 from generator.lock.resolve import Preferences
 from generator.lock.search import find_locks
+from generator.lock.upgrade import known_names, names_in, upgraded
 from generator.matrix.spec import Spec
 from generator.solver.query import Query
 from generator.solver.verdict import check
 
 
-def lock_images(project: Project, selected: Sequence[Target], *, upgrade: bool = False, system: bool = False) -> "Run":
-    """Locks the selected images' entries. One entry's failure does not stop the others."""
+def lock_images(
+    project: Project,
+    selected: Sequence[Target],
+    *,
+    upgrade: bool = False,
+    system: bool = False,
+    packages: Sequence[str] = (),
+    dry_run: bool = False,
+) -> "Run":
+    """Locks the selected images' entries, and upgrades `packages` in them. One entry's failure stops no other."""
+    earlier = [image.lock for image in selected if image.lock]
+    if packages and len(earlier) < len(selected):
+        raise InputError("--upgrade-package needs a lock for every selected image.", "Run `lock` first.")
+    names = known_names(packages, earlier)
     chosen = {_entry(image.spec) for image in selected}
     entries: dict[str, list[Spec]] = {}
     for image in sorted(project.images, key=lambda image: not image.framework.pins_cuda):
         if _entry(image.spec) in chosen:
             entries.setdefault(_entry(image.spec), []).append(image.spec)
     unselected = [image.lock for image in project.images if image.lock and _entry(image.spec) not in chosen]
-    run = Run(project, unselected, upgrade, system)
+    run = Run(project, unselected, upgrade, system, names, dry_run)
     usable = {spec for specs in entries.values() if run.lock_entry(specs) for spec in specs}
     run.images = [run.targets[image.spec] for image in selected if image.spec in usable]
     return run
@@ -42,8 +55,17 @@ def _entry(spec: Spec) -> str:
 class Run:
     """One run of `lock`, and what has come of it."""
 
-    def __init__(self, project: Project, unselected: list[Lock], upgrade: bool, system: bool) -> None:
+    def __init__(
+        self,
+        project: Project,
+        unselected: list[Lock],
+        upgrade: bool,
+        system: bool,
+        packages: frozenset[str],
+        dry_run: bool,
+    ) -> None:
         self.project, self.unselected, self.upgrade, self.system = project, unselected, upgrade, system
+        self.packages, self.dry_run = packages, dry_run
         self.targets = {image.spec: image for image in project.images}
         self.current_base = cache(bases.current)
         self.fresh: list[Lock] = []
@@ -66,8 +88,14 @@ class Run:
         try:
             missing = [spec for spec in specs if spec not in kept]
             locks = kept | (self._resolve(missing, list(kept.values())) if missing else {})
+            if any(self.packages & names_in(lock) for lock in locks.values()):
+                with progress.step(f"Upgrading {', '.join(sorted(self.packages))} in {self.targets[specs[0]].tag}"):
+                    first, home = locks[specs[0]], self.project.home
+                    preferences = Preferences(first.base, first.matrix, home=home, describe=partial(describe, home))
+                    locks = upgraded(locks, self.packages, preferences)
             if self.system:
                 locks = {spec: replace(lock, base=self._base(spec)) for spec, lock in locks.items()}
+            locks = {spec: self._with_apt(Target(spec, lock)) for spec, lock in locks.items()}
             self._store({spec: lock for spec, lock in locks.items() if lock != existing.get(spec)})
         except FactoryError as error:
             self.errors.append(error)
@@ -92,6 +120,13 @@ class Run:
         self.fresh += locks
         return dict(zip(specs, locks, strict=True))
 
+    def _with_apt(self, image: Target) -> Lock:
+        """A lock that has no record of its system packages gets one only when it changes anyway."""
+        earlier, refresh = self.targets[image.spec].lock, self.upgrade or self.system
+        if earlier == image.lock and not image.locked.apt and not refresh:
+            return image.locked
+        return apt.recorded(image, self.project.home, earlier or self.project.locks.get(image.id), refresh=refresh)
+
     def _base(self, spec: Spec, *around: Lock) -> Base:
         """Takes a neighbour's base if it is the same image: another day or digest would share no layer with it."""
         image = spec.base or bases.DEFAULT_BASE
@@ -108,8 +143,10 @@ class Run:
         for spec in locks:
             folders.refuse_foreign(self.project, images[spec])
         for spec, lock in locks.items():
+            self.changed.append(images[spec].id)
+            if self.dry_run:
+                continue
             write_atomically(self.project.folder(images[spec]) / LOCK_FILE, lock.dumps())
             if self.targets[spec].lock and self.targets[spec].id != images[spec].id:
                 folders.remove(self.project.folder(self.targets[spec]))
-            self.changed.append(images[spec].id)
         self.targets = images

@@ -22,7 +22,8 @@ from generator.core.release import __version__
 #: Each command, and the module that holds it.
 COMMANDS = {
     **dict.fromkeys(("init", "list", "check"), "matrix"),
-    **dict.fromkeys(("lock", "render", "build", "clean"), "building"),
+    **dict.fromkeys(("lock", "diff"), "changes"),
+    **dict.fromkeys(("render", "build", "clean"), "building"),
     **{name: name for name in ("test", "audit", "pick", "run")},
     **dict.fromkeys(("publish", "stage", "promote"), "publishing"),
     **dict.fromkeys(("verify", "prune", "catalog"), "published"),

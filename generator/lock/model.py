@@ -60,6 +60,12 @@ class CondaPackage:
 
 
 @dataclass(frozen=True, slots=True)
+class AptPackage:
+    name: Plain
+    version: Plain
+
+
+@dataclass(frozen=True, slots=True)
 class Base:
     image: Plain
     #: None where no registry answered when the lock was made.
@@ -102,12 +108,16 @@ class Lock:
     sources: tuple[SourcePackage, ...] = ()
     #: nvcc for their builds, where this CUDA has no wheel of it.
     nvcc: tuple[CondaPackage, ...] = ()
+    #: The system packages that a build would have got when this was locked. A record, which no build reads.
+    apt: tuple[AptPackage, ...] = ()
+    #: A checksum of the base and the packages that `apt` was recorded for.
+    apt_input: Plain | None = None
 
     def dumps(self) -> str:
         """Writes JSON with one package to a line, so that a diff shows what moved."""
         members = []
         for key, value in {"format": FORMAT, "schema": SCHEMA, **asdict(self)}.items():
-            if value or key not in ("sources", "nvcc"):
+            if value or key not in ("sources", "nvcc", "apt", "apt_input"):
                 members.append(f'  "{key}": {_dumped(value, "  ")}')
         return "{\n" + ",\n".join(members) + "\n}\n"
 

@@ -1,33 +1,111 @@
-"""A CycloneDX bill of materials, from an image's lock and its dpkg database."""
+"""A CycloneDX bill of materials, made from an image's lock and the package records in its layers, and read back."""
 
+import json
+import re
 import tarfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from email.parser import HeaderParser
 from typing import IO, Any
-from urllib.parse import quote, urlencode
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+from packageurl import PackageURL
+from packaging.utils import canonicalize_name
 
 from generator.components import frameworks
 from generator.core.release import __version__
+from generator.distribution.client import Client, StoredImage
 from generator.lock.model import Lock
+from generator.oci import manifest as oci
+from generator.publish import attachments
 
 _DPKG_STATUS, _OS_RELEASE = "var/lib/dpkg/status", "usr/lib/os-release"
+_METADATA = re.compile(r".*/site-packages/(?:(?P<inside>[^/]+)/(?:.*/)?)?[^/]+\.dist-info/METADATA")
+_PROGRAM = re.compile(r"opt/python/bin/([^/]+)")
+_INSIDE, _SOURCE = "gpu-images:inside", "gpu-images:source"
+#: No advisory database knows conda's names. Scanners find these packages in the NVD by their CPE.
+_CPES = {
+    "bzip2": "bzip:bzip2",
+    "ffmpeg": "ffmpeg:ffmpeg",
+    "libexpat": "libexpat_project:libexpat",
+    "libsqlite": "sqlite:sqlite",
+    "libzlib": "zlib:zlib",
+    "openssl": "openssl:openssl",
+    "python": "python:python",
+    "zstd": "facebook:zstandard",
+}
+
+
+@dataclass(frozen=True)
+class Package:
+    #: As in a package URL: `pypi`, `conda`, `deb`, `cargo` or `generic`.
+    kind: str
+    name: str
+    version: str
+    qualifiers: Mapping[str, str] = field(default_factory=dict)
+    sha256: str = ""
+    #: The package or program that holds this one as a private copy.
+    inside: str = ""
+    #: Where a Python package came from, if not from the default index: `index NAME`, `git COMMIT`, `folder`.
+    source: str = ""
+
+    @property
+    def purl(self) -> str:
+        vendor = self.qualifiers.get("distro", "debian").partition("-")[0] if self.kind == "deb" else None
+        return PackageURL(self.kind, vendor, self.name, self.version, dict(self.qualifiers)).to_string()
 
 
 def system_files(layer: IO[bytes]) -> dict[str, str]:
-    """Reads the files in a layer's tar that tell of the system's packages."""
+    """Reads what a layer's tar tells of packages, by path. A Python package that the layer deletes is empty."""
     found = {}
     with suppress(tarfile.ReadError), tarfile.open(fileobj=layer, mode="r:") as archive:
         for member in archive:
             name = member.name.removeprefix("./").lstrip("/")
-            if name in (_DPKG_STATUS, _OS_RELEASE) and member.isfile() and (file := archive.extractfile(member)):
+            if name.endswith(".dist-info") and "/.wh." in name:
+                found[name.replace("/.wh.", "/") + "/METADATA"] = ""
+            elif not (member.isfile() and (file := archive.extractfile(member))):
+                continue
+            elif name in (_DPKG_STATUS, _OS_RELEASE):
                 found[name] = file.read().decode(errors="replace")
+            elif _METADATA.fullmatch(name):
+                found[name] = file.read(4096).decode(errors="replace")  # The name and version come first.
+            elif _PROGRAM.fullmatch(name):
+                found[name] = _linked_crates(file)
     return found
 
 
-def make_sbom(image_id: str, digest: str, lock: Lock, files: dict[str, str]) -> dict[str, Any]:
+def _linked_crates(program: IO[bytes]) -> str:
+    """Reads the list that cargo-auditable leaves in a Rust program, as lines of `NAME VERSION`."""
+    with suppress(ELFError, zlib.error, ValueError, KeyError):
+        if section := ELFFile(program).get_section_by_name(".dep-v0"):
+            crates = json.loads(zlib.decompress(section.data()))["packages"]
+            return "\n".join(f"{crate['name']} {crate['version']}" for crate in crates if crate.get("kind") != "build")
+    return ""
+
+
+def packages_of(lock: Lock | None, files: Mapping[str, str]) -> list[Package]:
     """Lists the lock's packages that reach the image, and those that its topmost `system_files` name."""
-    components = {one["purl"]: one for one in (*_locked(lock), *_system(files))}
+    found = sorted(_in_files(files), key=lambda package: not package.inside)
+    # Of two with one URL the last stays: the lock's has a hash.
+    packages = {one.purl: one for one in (*found, *_system(files), *(locked_packages(lock) if lock else ()))}
+    return [packages[purl] for purl in sorted(packages)]
+
+
+def make_sbom(image_id: str, digest: str, lock: Lock | None, files: dict[str, str]) -> dict[str, Any]:
+    release = _release(files)
+    # Trivy takes the distribution from such a component, and Grype from its properties.
+    system = {
+        "type": "operating-system",
+        "bom-ref": "os",
+        "name": release.get("ID"),
+        "version": release.get("VERSION_ID"),
+        "properties": _properties(
+            {"syft:distro:id": release.get("ID"), "syft:distro:versionID": release.get("VERSION_ID")}
+        ),
+    }
     return {
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
@@ -36,42 +114,98 @@ def make_sbom(image_id: str, digest: str, lock: Lock, files: dict[str, str]) -> 
             "component": {"type": "container", "name": image_id, "version": digest},
             "tools": {"components": [{"type": "application", "name": "gpu-images", "version": __version__}]},
         },
-        "components": [components[purl] for purl in sorted(components)],
+        "components": [
+            *map(_component, packages_of(lock, files)),
+            *([system] if system["name"] and system["version"] else []),
+        ],
     }
 
 
-def _locked(lock: Lock) -> Iterator[dict[str, Any]]:
+def locked_packages(lock: Lock) -> Iterator[Package]:
     # Every image gets the installers' uv, which a uv among its own wheels replaces.
     wheels = {wheel.name: wheel for wheel in lock.installers if wheel.name == "uv"}
     wheels |= {wheel.name: wheel for wheel in lock.wheels}
     for wheel in wheels.values():
-        yield _component("pypi", wheel.name, wheel.version, {}, wheel.sha256)
+        yield Package("pypi", wheel.name, wheel.version, {}, wheel.sha256, source=_index(wheel.index))
+    for one in lock.sources:
+        source = _index(one.index) if one.kind == "release" else f"{one.kind} {one.commit or ''}".strip()
+        yield Package("pypi", one.name, one.version, {}, one.sha256 or "", source=source)
     if lock.builder and lock.version:  # The framework itself is compiled from source.
-        yield _component("generic", lock.framework, lock.version, {})
+        yield Package("generic", lock.framework, lock.version)
     copied = [package for package in lock.builder if package.name in frameworks()[lock.framework].cuda.from_builder]
     for package in (*lock.conda, *copied):
         qualifiers = {"build": package.build, "channel": "conda-forge", "subdir": package.file.partition("/")[0]}
-        yield _component("conda", package.name, package.version, qualifiers, package.sha256)
+        yield Package("conda", package.name, package.version, qualifiers, package.sha256)
 
 
-def _system(files: dict[str, str]) -> Iterator[dict[str, Any]]:
+def _index(name: str | None) -> str:
+    return f"index {name}" if name else ""
+
+
+def _in_files(files: Mapping[str, str]) -> Iterator[Package]:
+    for path, text in files.items():
+        if program := _PROGRAM.fullmatch(path):
+            for name, _, version in (line.partition(" ") for line in text.splitlines()):
+                yield Package("cargo", name, version, inside=program[1])
+        elif metadata := _METADATA.fullmatch(path):
+            fields = HeaderParser().parsestr(text)
+            if fields["Name"] and fields["Version"]:
+                name, version = canonicalize_name(fields["Name"].strip()), fields["Version"].strip()
+                yield Package("pypi", name, version, inside=metadata["inside"] or "")
+
+
+def _release(files: Mapping[str, str]) -> dict[str, str]:
     settings = (line.partition("=") for line in files.get(_OS_RELEASE, "").splitlines())
-    release = {key: value.strip("\"'") for key, _, value in settings}
-    vendor = release.get("ID", "debian")
+    return {key: value.strip("\"'") for key, _, value in settings}
+
+
+def _system(files: Mapping[str, str]) -> Iterator[Package]:
+    release = _release(files)
     for paragraph in files.get(_DPKG_STATUS, "").split("\n\n"):
         fields = HeaderParser().parsestr(paragraph.strip())
-        if fields.get("Status", "").endswith(" installed"):
+        if fields["Package"] and fields.get("Status", "").endswith(" installed"):
             qualifiers = {
                 "arch": fields.get("Architecture", ""),
-                "distro": f"{vendor}-{release['VERSION_ID']}" if "VERSION_ID" in release else "",
-                # Debian files its advisories under the source package.
-                "upstream": fields.get("Source", "").partition(" ")[0],
+                "distro": "-".join(release[key] for key in ("ID", "VERSION_ID") if key in release),
+                # Debian files its advisories under the source package, which can have another version.
+                "upstream": fields.get("Source", "").replace(" (", "@").removesuffix(")"),
             }
-            yield _component(f"deb/{vendor}", fields.get("Package", ""), fields.get("Version", ""), qualifiers)
+            known = {key: value for key, value in qualifiers.items() if value}
+            yield Package("deb", fields["Package"], fields.get("Version", ""), known)
 
 
-def _component(kind: str, name: str, version: str, qualifiers: dict[str, str], sha256: str = "") -> dict[str, Any]:
-    query = urlencode({key: value for key, value in qualifiers.items() if value}, quote_via=quote)
-    purl = f"pkg:{kind}/{quote(name)}@{quote(version, safe=':')}" + (f"?{query}" if query else "")
-    hashes = {"hashes": [{"alg": "SHA-256", "content": sha256}]} if sha256 else {}
-    return {"type": "library", "bom-ref": purl, "name": name, "version": version, "purl": purl, **hashes}
+def _component(package: Package) -> dict[str, Any]:
+    product = _CPES.get(package.name) if package.kind == "conda" else None
+    optional = {
+        "hashes": package.sha256 and [{"alg": "SHA-256", "content": package.sha256}],
+        "cpe": product and f"cpe:2.3:a:{product}:{package.version}:*:*:*:*:*:*:*",
+        "properties": _properties({_INSIDE: package.inside, _SOURCE: package.source}),
+    }
+    purl = package.purl
+    component = {"type": "library", "bom-ref": purl, "name": package.name, "version": package.version, "purl": purl}
+    return component | {key: value for key, value in optional.items() if value}
+
+
+def _properties(values: Mapping[str, str | None]) -> list[dict[str, str]]:
+    return [{"name": name, "value": value} for name, value in values.items() if value]
+
+
+def attached_packages(client: Client, image: StoredImage, attached: Iterable[oci.Manifest]) -> tuple[Package, ...]:
+    """Reads the packages from the SBOMs among an image's attachments. An image without any is Damaged."""
+    packages: list[Package] = []
+    with oci.reading(f"The SBOM of {image.reference}", IndexError):
+        for manifest in attached:
+            if manifest.artifact_type == attachments.SBOM:
+                components = json.loads(client.blob(manifest.layers[0])).get("components", ())
+                packages += (_package(component) for component in components if "purl" in component)
+    if not packages:
+        raise oci.Damaged(f"{image.reference} has no SBOM that lists a package.", "Stage it again.")
+    return tuple({package.purl: package for package in packages}.values())
+
+
+def _package(component: Mapping[str, Any]) -> Package:
+    purl = PackageURL.from_string(component["purl"])
+    sha256 = next((one["content"] for one in component.get("hashes", ()) if one["alg"] == "SHA-256"), "")
+    properties = {one["name"]: one["value"] for one in component.get("properties", ())}
+    inside, source = properties.get(_INSIDE, ""), properties.get(_SOURCE, "")
+    return Package(purl.type, purl.name, purl.version or "", purl.to_dict()["qualifiers"] or {}, sha256, inside, source)

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from generator.core import labels, progress
+from generator.core.errors import InputError
 from generator.core.parallel import parallel_map
 from generator.core.platform import ARCHES
 from generator.distribution.client import Client, StoredImage
 from generator.oci import manifest as oci
 from generator.oci.manifest import Manifest
+from generator.oci.reference import Reference
 
 
 def read_image(client: Client, target: str) -> StoredImage | None:
@@ -15,6 +17,17 @@ def read_image(client: Client, target: str) -> StoredImage | None:
     manifest = client.manifest(target)
     image = client.image(manifest) if manifest and manifest.ours else None
     return image if image and labels.TAG in image.labels else None
+
+
+def read_images(client: Client, reference: Reference) -> list[StoredImage]:
+    """Reads each architecture's image under a reference, all of which this tool must have published."""
+    top = client.manifest(reference.target)
+    if top is None:
+        raise InputError(f"{reference} does not exist.")
+    images = [read_image(client, digest) for digest in [child.digest for child in top.children] or [top.digest]]
+    if not all(images):
+        raise InputError(f"{reference} was not published by this tool, or has lost an image.")
+    return list(filter(None, images))
 
 
 def read_if_intact(client: Client, target: str) -> StoredImage | None:

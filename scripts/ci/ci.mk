@@ -1,5 +1,5 @@
 # The steps of .github/workflows. Values come from the environment and reach the shell only as quoted variables.
-.PHONY: ci-plan ci-runner ci-stage ci-forget ci-propose
+.PHONY: ci-plan ci-runner ci-stage ci-forget ci-upgrade ci-propose
 
 ci-plan: env
 	@$(GENERATOR) list --json | $(PYTHON) scripts/ci/plan.py >>"$${GITHUB_OUTPUT:-/dev/stdout}"
@@ -15,6 +15,10 @@ ci-stage: env
 # A GPU runner outlives its job, and would fill up with the images that it tested.
 ci-forget:
 	-docker image rm "$$REFERENCE"
+
+# What moved goes into the log, and is the text of the pull request.
+ci-upgrade: env
+	@$(GENERATOR) lock --upgrade >upgrades.txt; status=$$?; cat upgrades.txt; exit $$status
 
 ci-propose:
 	@scripts/ci/propose-upgrades.sh

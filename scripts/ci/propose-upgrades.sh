@@ -1,5 +1,5 @@
 #!/bin/sh
-# Puts what changed under dockerfiles/ on one branch, and opens a pull request for it unless one is open.
+# Puts what changed under dockerfiles/ on one branch, and opens or updates its pull request, with upgrades.txt as its text.
 set -eu
 
 branch=lock-upgrades
@@ -11,9 +11,15 @@ fi
 git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
     commit --quiet --message 'Upgrade the locks' -- dockerfiles
 git -c credential.helper= -c credential.helper='!gh auth git-credential' push --force origin "HEAD:refs/heads/$branch"
+{
+    printf 'The result of `lock --upgrade`, replaced each week. If no checks show here, close and reopen this.\n\n'
+    # Indented, it shows as plain text. GitHub takes 65,536 characters, so a long one goes without its packages.
+    sed 's/^/    /' upgrades.txt | if [ "$(wc -c <upgrades.txt)" -lt 50000 ]; then cat; else grep -v '^ \{8\}'; fi
+} >upgrades.md
 # A fork's pull request may come from a branch of the same name.
-open=$(gh pr list --head "$branch" --json isCrossRepository --jq 'map(select(.isCrossRepository | not)) | length')
-if [ "$open" = 0 ]; then
-    gh pr create --head "$branch" --base main --title 'Upgrade the locks' \
-        --body 'The result of `lock --upgrade`, replaced each week. If no checks show here, close and reopen this.'
+open=$(gh pr list --head "$branch" --json number,isCrossRepository --jq '.[] | select(.isCrossRepository | not).number')
+if [ -n "$open" ]; then
+    gh pr edit "$open" --body-file upgrades.md
+else
+    gh pr create --head "$branch" --base main --title 'Upgrade the locks' --body-file upgrades.md
 fi

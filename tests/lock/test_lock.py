@@ -55,7 +55,8 @@ def test_system_refreshes_the_base_alone(small):
     small.run("lock", "--system", env=OFFLINE)
     refreshed = json.loads(path.read_text())
     assert refreshed["base"]["refreshed"] > "2020-01-01"
-    assert refreshed | {"base": None} == lock | {"base": None}
+    for member in ("version", "python", "wheels", "conda", "installers", "input"):
+        assert refreshed[member] == lock[member]
 
 
 def test_an_index_needs_its_password_and_alone_serves_its_packages(small, index):

@@ -1,8 +1,14 @@
+import io
 from dataclasses import replace
+from pathlib import Path
+
+from uv import find_uv_bin
 
 from generator.lock.project import Project
-from generator.publish.sbom import make_sbom
+from generator.publish.sbom import make_sbom, packages_of, system_files
 from tests.publish.fixtures import ROOT
+from tests.publish.samples import tar_of
+from tests.publish.workshop import BASE
 
 LOCKS = list(Project.load(ROOT / "images.yaml").locks.values())
 
@@ -20,3 +26,25 @@ def test_it_lists_what_other_stages_put_into_each_shipped_image_and_nothing_they
 def test_an_entrys_own_uv_replaces_the_installers():
     lock = replace(LOCKS[0], wheels=(replace(LOCKS[0].wheels[0], name="uv", version="0.1"),))
     assert [version for name, version in listed(lock) if name == "uv"] == ["0.1"]
+
+
+def test_it_lists_private_copies_source_versions_and_the_distribution_and_not_what_a_layer_deleted():
+    site = "opt/python/lib/python3.12/site-packages"
+    python = {
+        f"{site}/setuptools/_vendor/jaraco.context-5.3.0.dist-info/METADATA": b"Name: jaraco.context\nVersion: 5.3.0\n",
+        f"{site}/gone-1.dist-info/METADATA": b"Name: gone\nVersion: 1\n",
+        "opt/python/bin/script": b"#!/bin/sh",
+    }
+    files = {}
+    for layer in (BASE, tar_of(python), tar_of({f"{site}/.wh.gone-1.dist-info": b""})):
+        files |= system_files(io.BytesIO(layer))
+    deb, vendored, system = make_sbom("id", "digest", None, files)["components"]
+    assert deb["purl"].endswith("?arch=amd64&distro=debian-12&upstream=gcc-12%4012.2.0-14")
+    assert (vendored["purl"], vendored["properties"][0]["value"]) == ("pkg:pypi/jaraco-context@5.3.0", "setuptools")
+    assert (system["type"], system["name"], system["version"]) == ("operating-system", "debian", "12")
+
+
+def test_it_lists_the_crates_inside_uv():
+    layer = tar_of({"opt/python/bin/uv": Path(find_uv_bin()).read_bytes()})
+    crates = {one.name for one in packages_of(None, system_files(io.BytesIO(layer))) if one.inside == "uv"}
+    assert {"rustls", "tokio"} < crates

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from scripts.ci.plan import outputs
 from tests.conftest import ROOT
+from tests.workflows.actions import load
 
 MATRIX = """
 schema: 1
@@ -91,27 +92,37 @@ def test_no_value_adds_an_expression_or_an_output(place, text):
         assert all(re.fullmatch(r'[\w.:/,"{}\[\]-]+', value, re.ASCII) for value in result.values())
 
 
-def test_upgrades_go_to_one_branch_and_one_pull_request(checkout, tmp_path):
+STARTER = load(ROOT / "generator/matrix/starter/publish.yml")["jobs"]["upgrade"]["steps"][-1]["run"]
+GH = """#!/bin/sh
+if [ "$2" = list ]; then grep -q create {log} && echo 7 || :; else echo "$2 $3" >>{log}; cp upgrades.md {body}; fi
+"""
+
+
+@pytest.mark.parametrize(
+    "command",
+    [[ROOT / "scripts/ci/propose-upgrades.sh"], ["bash", "-eo", "pipefail", "-c", STARTER]],
+    ids=["ours", "starter"],
+)
+def test_upgrades_go_to_one_branch_and_one_pull_request_that_says_what_moved(checkout, tmp_path, command):
     git("init", "--bare", tmp_path / "origin")
     git("remote", "add", "origin", tmp_path / "origin")
-    opened = tmp_path / "opened"
-    opened.touch()
-    write(
-        tmp_path / "bin/gh", f'#!/bin/sh\nif [ "$2" = list ]; then grep -c . {opened} || :; else echo 1 >>{opened}; fi'
-    )
+    log, body = tmp_path / "log", tmp_path / "body"
+    log.touch()
+    write(tmp_path / "bin/gh", GH.format(log=log, body=body))
     (tmp_path / "bin/gh").chmod(0o755)
 
-    def propose():
-        env = os.environ | {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
-        subprocess.run([ROOT / "scripts/ci/propose-upgrades.sh"], env=env, check=True)
-        return len(opened.read_text().split())
+    def propose(summary):
+        write(checkout / "upgrades.txt", summary)
+        subprocess.run(command, env=os.environ | {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}, check=True)
+        return log.read_text().splitlines()
 
-    assert propose() == 0
+    assert propose("unchanged old\n") == []
     (checkout / "dockerfiles/old/lock.json").unlink()
     write(checkout / "dockerfiles/new/lock.json")
-    write(checkout / "stray.log")
-    assert propose() == 1
+    assert propose("locked new\n    numpy 1 -> 2\n") == ["create --head"]
+    assert body.read_text().endswith("\n\n    locked new\n        numpy 1 -> 2\n")
     write(checkout / "dockerfiles/new/lock.json", "a week later")
-    assert propose() == 1
+    assert propose("    numpy 2 -> 3\n" * 9000 + "  GPUs LOST: sm_70\n") == ["create --head", "edit 7"]
+    assert body.read_text().endswith("\n\n      GPUs LOST: sm_70\n")
     files = git("ls-tree", "-r", "--name-only", "origin/lock-upgrades").split()
     assert files == ["dockerfiles/new/lock.json", "extras/tool.py", "images.yaml"]

@@ -3,6 +3,7 @@
 #   GPU_IMAGES_URL      required: the tool's git URL with a commit, as git+https://HOST/OWNER/NAME@COMMIT
 #   GPU_RUNNER          the label of an amd64 runner with a GPU, which then builds and tests the CUDA images
 #   ALLOW_UNTESTED_GPU  `true` publishes CUDA images that no GPU has tested; they are marked so
+# For the weekly pull request with lock upgrades, allow Actions to create pull requests (Settings > Actions > General).
 # NVIDIA's terms govern who may redistribute CUDA and cuDNN. Read them before you make the package public.
 name: Publish
 
@@ -94,3 +95,48 @@ jobs:
           username: ${{ github.actor }}
           password: ${{ github.token }}
       - run: gpu-images publish --repository "${REPOSITORY,,}" --sign ${UNTESTED:+--allow-untested-gpu} "$ID"
+
+  upgrade:
+    name: Propose lock upgrades
+    if: github.event_name != 'push' && github.ref == 'refs/heads/main'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    permissions:
+      contents: write # to push the branch
+      pull-requests: write # to open the pull request
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - name: Install gpu-images
+        run: |
+          python3 -m venv "$RUNNER_TEMP/tool"
+          "$RUNNER_TEMP/tool/bin/pip" install --quiet "${TOOL:?set the variable GPU_IMAGES_URL}"
+          echo "$RUNNER_TEMP/tool/bin" >>"$GITHUB_PATH"
+      - run: gpu-images lock --upgrade | tee upgrades.txt
+      - run: gpu-images render
+      - name: Open or update the pull request
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          branch=lock-upgrades
+          git add --all -- dockerfiles
+          if git diff --cached --quiet -- dockerfiles; then
+              echo "Every lock is up to date."
+              exit 0
+          fi
+          git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
+              commit --quiet --message 'Upgrade the locks' -- dockerfiles
+          git -c credential.helper= -c credential.helper='!gh auth git-credential' push --force origin "HEAD:refs/heads/$branch"
+          {
+              printf 'The result of lock --upgrade, replaced each week.\n\n'
+              # Indented, it shows as plain text. GitHub takes 65,536 characters, so a long one goes without its packages.
+              sed 's/^/    /' upgrades.txt | if [ "$(wc -c <upgrades.txt)" -lt 50000 ]; then cat; else grep -v '^ \{8\}'; fi
+          } >upgrades.md
+          # A fork's pull request may come from a branch of the same name.
+          open=$(gh pr list --head "$branch" --json number,isCrossRepository --jq '.[] | select(.isCrossRepository | not).number')
+          if [ -n "$open" ]; then
+              gh pr edit "$open" --body-file upgrades.md
+          else
+              gh pr create --head "$branch" --base main --title 'Upgrade the locks' --body-file upgrades.md
+          fi

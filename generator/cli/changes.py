@@ -1,0 +1,74 @@
+"""The commands that change locks, and say what changed."""
+
+from typing import Annotated
+
+import typer
+
+from generator.build import folders
+from generator.build.locker import lock_images
+from generator.cli import output
+from generator.cli.options import Json, Select
+from generator.core.errors import InputError
+from generator.core.platform import parse_arch
+from generator.diff.difference import Difference, since
+from generator.diff.sides import read_sides
+from generator.diff.summary import summary
+from generator.lock.project import Project
+
+
+def lock_command(
+    context: typer.Context,
+    select: Select = None,
+    upgrade: Annotated[bool, typer.Option("--upgrade", help="Take the newest versions that fit.")] = False,
+    packages: Annotated[
+        list[str] | None,
+        typer.Option("--upgrade-package", metavar="NAME", help="Upgrade only this package. May be repeated."),
+    ] = None,
+    system: Annotated[bool, typer.Option("--system", help="Refresh only the base and its security fixes.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would move; write nothing.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Resolve exact versions and hashes into dockerfiles/<id>/lock.json, and say what moved."""
+    if upgrade and packages:
+        raise InputError("--upgrade moves every package, and --upgrade-package only some.", "Give one of them.")
+    with folders.exclusive(context.obj):
+        project = Project.load(context.obj)
+        locked = lock_images(
+            project, project.select(select), upgrade=upgrade, system=system, packages=packages or (), dry_run=dry_run
+        )
+        orphans = list(folders.orphaned_locks(project))
+        if not dry_run:
+            removed = folders.remove_orphans(Project.load(context.obj))
+        else:
+            ids = {image.id for image in locked.targets.values()}
+            is_whole = all(image.lock for image in locked.targets.values())
+            removed = [name for name in orphans if is_whole and name not in ids]
+    rows, lines = [], []
+    # An entry's architectures are locked together, so one that was not selected may have moved too.
+    for image in (x for x in locked.targets.values() if x in locked.images or x.id in locked.changed):
+        changed = image.id in locked.changed
+        difference = since(project, image, orphans) if changed else None
+        moved = difference.to_json() if difference else None
+        if image in locked.images:
+            rows.append(image.to_json() | {"changed": changed, "diff": moved})
+        lines.append(f"{('would lock' if dry_run else 'locked') if changed else 'unchanged'} {image.id}")
+        if moved:
+            lines += [f"  in place of {moved['from']}"] if moved["from"] != image.id else []
+            lines += [f"  {line}" for line in summary(moved)]
+    lines += [f"{'would remove' if dry_run else 'removed'} {name}" for name in removed]
+    data = {"images": rows, "removed": removed, "dry_run": dry_run}
+    output.report(as_json, data, lines, locked.findings, locked.errors)
+
+
+def diff_command(
+    context: typer.Context,
+    old: Annotated[str, typer.Argument(metavar="A", help="An id, a lock file or a published reference.")],
+    new: Annotated[str, typer.Argument(metavar="B", help="What A is compared with.")],
+    arch: Annotated[str | None, typer.Option(help="Where both have several. Default: amd64.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Compare two images: the GPUs, drivers and CPUs that they run on, their packages and their sizes."""
+    sides = read_sides(old, context.obj), read_sides(new, context.obj)
+    difference = Difference.between(*sides, arch and parse_arch(arch)).to_json()
+    title = f"{difference['from']} -> {difference['to']} ({difference['arch']})"
+    output.report(as_json, difference, [title, *summary(difference)])
