@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from generator.build import service
 from generator.build.sources import SourceStages
 from generator.build.user_files import GENERATED, NEVER_COPIED, Source, UserFiles, certificates
 from generator.components import steps as step_kinds
@@ -126,15 +127,16 @@ def _image_steps(
         yield Apt(spec.apt, comment="Your system packages")
     yield from layers.user
     yield from built.steps()
+    yield from service.workdir_steps(spec)
     for number, source in enumerate(sources, 1):
         if source.is_folder:
             yield CopyOwn(f"/copied/{number}/", source.target, COPIED)
         else:
             yield CopyOwn(source.path, source.target)
     if spec.env:
-        yield Assign("ENV", spec.env)
-    yield from _fixed("start")
-    yield Assign("LABEL", tuple(_labels(target).items()))
+        yield Assign("ENV", tuple(service.environment(spec, _variables(target, image)).items()))
+    yield from service.start_steps(spec, _fixed("start"))
+    yield Assign("LABEL", tuple((_labels(target) | service.own_labels(target)).items()))
 
 
 def _rendered_stage(folder: str, files: Files, theirs: UserFiles) -> list[Step]:

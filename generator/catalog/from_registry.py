@@ -13,6 +13,7 @@ from generator.core.formats import read_model
 from generator.core.parallel import parallel_map
 from generator.core.platform import NO_CUDA
 from generator.core.versions import series
+from generator.core.waivers import WAIVED
 from generator.distribution.client import Client, StoredImage
 from generator.hardware.machine import Machine
 from generator.oci.reference import Repository
@@ -67,6 +68,10 @@ def _offer(repository: Repository, image: StoredImage, attached: Attached) -> Of
         "locked": True,
         "needs": asdict(Needs.of(needs_of(query, attached.evidence.measured if attached.evidence else {}))),
         "levels": levels,
+        "warnings": [
+            {"code": each.code, "message": each.message, "waived": each.details.get(WAIVED)}
+            for each in (attached.evidence.warnings if attached.evidence else ())
+        ],
         "digest": image.digest,
         "size": sum(blob.size for blob in set(image.blobs)),
         "compression": image.compression,

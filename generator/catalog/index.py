@@ -17,7 +17,7 @@ from generator.oci.reference import Reference
 from generator.verify.evidence import Status
 
 FORMAT = "gpu-images-catalog"
-SCHEMA = 1
+SCHEMA = 2
 INDEX_FILE = "catalog.json"
 
 
@@ -67,6 +67,16 @@ class Needs:
 
 
 @dataclass(frozen=True)
+class Notice:
+    """A warning from an image's tests. It is only ever shown as text."""
+
+    code: str
+    message: str
+    #: The owner's reason, where it is an error that was waived.
+    waived: str | None = None
+
+
+@dataclass(frozen=True)
 class Offer:
     """One image of one architecture. It starts with the members of a row of `list`."""
 
@@ -88,6 +98,7 @@ class Offer:
     size: Annotated[StrictInt, Field(ge=0, lt=10**15)] | None = None
     compression: Word | None = None
     created: Time | None = None
+    warnings: tuple[Notice, ...] = ()
 
     @property
     def requirements(self) -> Requirements:

@@ -11,6 +11,7 @@ import typer
 from generator.core.errors import FactoryError
 from generator.core.findings import Finding, has_error
 from generator.core.progress import printable, say
+from generator.core.waivers import WAIVED
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 
@@ -50,6 +51,7 @@ def show_findings(findings: Iterable[Finding]) -> None:
     for finding in findings:
         severity = typer.style(finding.severity, fg=_COLOURS[finding.severity]) if coloured else finding.severity
         text = f"[{finding.code}] {finding.message}" + (f"\nRemedy: {finding.remedy}" if finding.remedy else "")
+        text += f"\nWaived: {finding.details[WAIVED]}" if WAIVED in finding.details else ""
         print(severity, printable(text).replace("\n", "\n    "))
 
 

@@ -14,6 +14,7 @@ from generator.core.errors import InputError, MachineError
 from generator.core.progress import say
 from generator.engine import Engine
 from generator.engine.attach import attach_method
+from generator.matrix.spec import WORKSPACE
 from generator.run.launch import Launch, plan
 from generator.run.target import find_image
 
@@ -46,7 +47,9 @@ def run_command(
         if not print_only:
             raise
         engine = None
-    image, uses_gpu = find_image(context.obj, select, engine, must_exist=not print_only)
+    image, uses_gpu, layout = find_image(context.obj, select, engine, must_exist=not print_only)
+    if layout.mount != WORKSPACE:
+        say(f"This folder is at {layout.mount}, since the image has files of its own in {WORKSPACE}.")
     if engine and not engine.facts.on_unix_socket:
         say("The engine is remote: it mounts the folder of this name on its own machine.")
     given = {"-e": env, "-p": publish, "-v": volume}
@@ -59,6 +62,7 @@ def run_command(
         folder=Path.cwd(),
         terminal=os.isatty(0) and os.isatty(1) and not as_json,
         options=[word for flag, values in given.items() for value in values or () for word in (flag, value)],
+        layout=layout,
     )
     result = {"image": image, "command": launch.command, "env": launch.env}
     if not print_only:

@@ -15,6 +15,10 @@ MIN_DRIVER = "gpu-images.min-driver"
 GPUS = "gpu-images.gpus"
 #: The entry's `cpu`, or else the framework's oldest CPU where that is newer than the default.
 CPU = "gpu-images.cpu"
+#: The Python packages that the entry itself lists, joined by commas. `test` imports them.
+PACKAGES = "gpu-images.packages"
+#: The entry's `command`, as a shell would take it.
+COMMAND = "gpu-images.command"
 #: How the base was had: `pulled`, `local`, or `bootstrapped` with mmdebstrap.
 BASE_ORIGIN = "gpu-images.base-origin"
 #: The checksum of the folder that the image was built from.

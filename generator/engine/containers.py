@@ -1,11 +1,14 @@
 """Containers that have an owner and a deadline, and are always removed, and the architectures that they can have."""
 
+import io
 import os
 import socket
+import tarfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 from generator.core import labels
@@ -13,12 +16,17 @@ from generator.core.errors import FactoryError, MachineError
 from generator.engine import images
 from generator.engine.client import Engine
 from generator.oci import tar
+from generator.oci.image import Image
 
 _BINFMT = Path("/proc/sys/fs/binfmt_misc")
 _HANDLERS = {"amd64": ("qemu-x86_64", "rosetta"), "arm64": ("qemu-aarch64",)}
 CDI_DEVICE = "nvidia.com/gpu=all"
 #: Of each output stream only the end is kept, so that a chatty container cannot fill our memory.
 OUTPUT_LIMIT = 4 << 20
+#: A limit, which reserves nothing. NCCL and data loaders need more than the engine's 64 MB.
+_SHARED_MEMORY = "8g"
+#: In nanoseconds.
+_HEALTH_INTERVAL = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,8 @@ class RunRequest:
     host_network: bool = False
     #: How to attach every GPU: `gpus` or `cdi`.
     gpu: str | None = None
+    #: The engine runs the image's healthcheck, twice a second.
+    health: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,13 @@ class RunResult:
     stderr: str
     seconds: float
     out_of_memory: bool = False
+
+
+@dataclass(frozen=True)
+class Health:
+    healthy: bool
+    #: What the healthcheck last printed.
+    output: str
 
 
 def run(engine: Engine, request: RunRequest) -> RunResult:
@@ -70,6 +87,7 @@ def started(engine: Engine, request: RunRequest) -> Iterator[str]:
         read_only=request.read_only,
         tmpfs={"/tmp": "rw,exec,mode=1777"} if request.read_only else None,
         device_requests=[cdi if request.gpu == "cdi" else gpus] if request.gpu else None,
+        shm_size=_SHARED_MEMORY,
         log_config=LogConfig(type="json-file"),
     )
     # The containerd store looks for its own architecture in an index, also when only another was pulled.
@@ -83,7 +101,7 @@ def started(engine: Engine, request: RunRequest) -> Iterator[str]:
             environment=dict(request.env),
             labels={labels.OWNER: f"{_machine()} {os.getpid()}"},
             host_config=host_config,
-            healthcheck={"Test": ["NONE"]},
+            healthcheck={"Interval": _HEALTH_INTERVAL} if request.health else {"Test": ["NONE"]},
             platform=f"linux/{image.arch}" if image and image.arch != engine.facts.arch else None,
             use_config_proxy=False,
         )["Id"]
@@ -115,6 +133,37 @@ def finish(engine: Engine, container: str, deadline: float) -> RunResult:
         stderr=output(engine, container, stderr=True),
         out_of_memory=bool(state.get("OOMKilled")),
     )
+
+
+def until_healthy(engine: Engine, request: RunRequest) -> tuple[RunResult, Health]:
+    """Runs a container until it is healthy, has ended or has missed its deadline."""
+    with started(engine, replace(request, health=True)) as container:
+        began = time.monotonic()
+        while True:
+            with engine.doing("follow a container"):
+                state = engine.api.inspect_container(container)["State"]
+            health, seconds = state.get("Health") or {}, time.monotonic() - began
+            healthy = state["Running"] and health.get("Status") == "healthy"
+            if healthy or not state["Running"] or seconds > request.deadline:
+                said = "".join(entry["Output"] for entry in (health.get("Log") or [])[-1:])
+                return replace(finish(engine, container, 0), seconds=seconds), Health(healthy, said)
+            time.sleep(0.2)
+
+
+def holds_files(engine: Engine, image: Image, folder: str) -> bool:
+    """Whether a folder of an image has anything in it. Nothing is started."""
+    with engine.doing(f"look into {image.digest}"):
+        platform = f"linux/{image.arch}" if engine.facts.containerd_store else None
+        owner = {labels.OWNER: f"{_machine()} {os.getpid()}"}
+        container = engine.api.create_container(
+            image.digest, ["true"], working_dir=folder, labels=owner, platform=platform
+        )["Id"]
+        try:
+            pieces, _ = engine.api.get_archive(container, folder, chunk_size=1 << 16)
+            with closing(pieces), tarfile.open(fileobj=io.BytesIO(next(pieces)), mode="r|") as archive:
+                return len(list(islice(archive, 2))) > 1
+        finally:
+            _remove(engine, container)
 
 
 def output(engine: Engine, container: str, *, stderr: bool = False) -> str:

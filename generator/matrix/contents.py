@@ -50,6 +50,13 @@ def _plain_path(text: str) -> str:
     return text
 
 
+def image_path(text: str) -> str:
+    """Normalises a full path in the image."""
+    if not _plain_path(text).startswith("/") or ".." in text.split("/"):
+        raise InputError(f"{quoted(text)} is not a full path in the image.", "Write one such as /opt/app.")
+    return posixpath.normpath("/" + text.lstrip("/"))
+
+
 def _own_file(text: str, folder: Path) -> str:
     name = project_path(_plain_path(text), folder)
     if name.split("/")[0] == "dockerfiles":
@@ -99,7 +106,7 @@ def _copy(source_node: Node, target_node: Node | None, folder: Path) -> Copy:
     with located(source_node):
         source = _own_file(source_node.word("`copy`"), folder)
     if target_node is None or target_node.is_null:
-        return Copy(source, posixpath.normpath(posixpath.join(WORKSPACE, source)))
+        return Copy(source, posixpath.normpath(posixpath.join(WORKSPACE, source)), relative=True)
     with located(target_node):
         target = _plain_path(target_node.word("the target of `copy`"))
     if ".." in target.split("/") or ":" in target or target.startswith("~"):
@@ -107,7 +114,14 @@ def _copy(source_node: Node, target_node: Node | None, folder: Path) -> Copy:
     is_folder = target.endswith("/") or posixpath.basename(target) == "." or target == WORKSPACE
     if is_folder and (folder / source).is_file():
         target = posixpath.join(target, posixpath.basename(source))
-    return Copy(source, posixpath.normpath("/" + posixpath.join(WORKSPACE, target).lstrip("/")))
+    full = posixpath.normpath("/" + posixpath.join(WORKSPACE, target).lstrip("/"))
+    return Copy(source, full, relative=not target.startswith("/"))
+
+
+def in_workdir(copy: Copy, workdir: str) -> Copy:
+    """Moves a relative target from /workspace to the entry's `workdir`."""
+    target = posixpath.normpath(posixpath.join(workdir, posixpath.relpath(copy.target, WORKSPACE)))
+    return Copy(copy.source, target) if copy.relative else copy
 
 
 def _certificate(text: str, folder: Path) -> str:
@@ -141,8 +155,11 @@ def _env(node: Node, context: Context) -> tuple[tuple[str, str], ...]:
                     remedy = 'Write NAME: value, and quote a value that is empty or holds a comma: "".'
                     raise Mistake(key.place, f"{name} in `env` has no value. {remedy}")
                 variables[name] = value.exact(name)
-                if re.search(rf"\$\{{?{name}\b", variables[name]):
-                    raise Mistake(key.place, f"Values in `env` are literal: ${name} would not be expanded.")
+                itself = (f"${name}", f"${{{name}}}") if name.endswith("PATH") else ()
+                rest = ":".join(part for part in variables[name].split(":") if part not in itself)
+                if re.search(rf"\$\{{?{name}\b", rest):
+                    remedy = "Only a search path can be extended, as in PATH: /opt/bin:$PATH."
+                    raise Mistake(key.place, f"Values in `env` are literal: ${name} would not be expanded. {remedy}")
     return tuple(variables.items())
 
 

@@ -15,6 +15,7 @@ from generator.core.progress import say
 from generator.core.versions import numbers
 from generator.hardware.cpus import parse_cpu
 from generator.matrix import limits
+from generator.matrix.contents import in_workdir
 from generator.matrix.direct import is_direct, read_direct
 from generator.matrix.document import Context, Mistake, Place, parse
 from generator.matrix.model import Axes, Entry, File, Rule
@@ -88,12 +89,16 @@ def _expand(entry: Entry, values: dict[str, Any], context: Context) -> list[Spec
     wanted = dict.fromkeys(values.get("packages", ()) + values.get("requirements", ()))
     shared["packages"] = tuple(line for line in wanted if not is_direct(line))
     shared["sources"] = tuple(read_direct(line, context.folder) for line in wanted if is_direct(line))
+    if values.get("workdir"):
+        shared["copy"] = tuple(in_workdir(copy, values["workdir"]) for copy in values.get("copy", ()))
     place = entry.typed.place
     rows = (dict(zip(axes, row, strict=True)) for row in itertools.product(*axes.values()))
     every = [Spec(**row, **shared, origin=str(place)) for row in rows]
     possible = [spec for spec in every if spec.cuda != NO_CUDA or frameworks()[spec.framework].versioned]
     if every and not possible:
         context.report(place, "The framework cuda is CUDA and cuDNN alone, so it cannot have `cuda: none`.")
+    if any(check.gpu for check in entry.checks) and possible and all(spec.cuda == NO_CUDA for spec in possible):
+        context.report(place, "A check with `gpu: true` would never run: an image with `cuda: none` has no gpu level.")
     dropped = list(map(_meaningless, possible))
     for key, key_place in entry.typed.own.items():
         if possible and all(key in reasons for reasons in dropped):

@@ -7,7 +7,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from generator.core.errors import InputError
 from generator.core.text import quoted
-from generator.matrix import fields, limits
+from generator.matrix import fields, limits, service
 from generator.matrix.contents import Certificates, Copies, Env
 from generator.matrix.fields import Axis, Many, Section, read_with
 from generator.matrix.packages import Indexes, Package, Requirements
@@ -36,7 +36,7 @@ class Entry(Axes):
     packages: Many[Package] = Field((), description="More Python packages: by name, git address, URL or path.")
     requirements: Requirements = Field((), description="Requirements files, relative to this file.")
     apt: Many[fields.Apt] = Field((), description="System packages: NAME or NAME=VERSION.")
-    copies: Copies = Field((), alias="copy", description="`SOURCE: TARGET`, or a path, which goes under /workspace.")
+    copies: Copies = Field((), alias="copy", description="`SOURCE: TARGET`, or a path, which goes under `workdir`.")
     env: Env = Field((), description="Environment variables, with literal values.")
     base: fields.Base = Field("", description="Another Debian or Ubuntu base image.")
     indexes: Indexes = Field((), description="Package indexes, and the packages that come only from each.")
@@ -44,6 +44,13 @@ class Entry(Axes):
     devel: fields.Switch = Field(False, description="Adds nvcc and the headers, from CUDA 12.")
     ssh: fields.Switch = Field(False, description="Adds an SSH server that starts only on request.")
     name: fields.Name = Field("", description="Replaces the framework's name in tag and id.")
+    command: service.Command = Field((), description="What a container runs by default, as a list of words.")
+    ports: Many[service.Port] = Field((), description="The ports that it listens on: 8000, or 53/udp.")
+    healthcheck: service.Healthcheck = Field((), description="A command that ends with 0 while the service is well.")
+    workdir: service.Workdir = Field("", description="The working folder, in place of /workspace.")
+    labels: service.Labels = Field((), description="Labels of your own.")
+    checks: service.Checks = Field((), description="Your own tests, which an image must pass to get tags.")
+    waive: service.Waivers = Field((), description="Findings that you accept, each with a reason.")
 
 
 class Rule(Axes):

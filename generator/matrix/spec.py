@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from generator.components import components
 from generator.components.component import Component
+from generator.core.waivers import Waiver
 
 WORKSPACE = "/workspace"
 
@@ -33,6 +34,19 @@ class Copy:
 
     source: str
     target: str
+    #: The target was not given in full, and so follows `workdir`.
+    relative: bool = field(default=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Check:
+    """One of the team's own tests."""
+
+    name: str
+    run: tuple[str, ...]
+    gpu: bool = False
+    #: Seconds; None for the deadline of a level.
+    timeout: int | None = None
 
 
 class Direct(NamedTuple):
@@ -97,6 +111,13 @@ class Spec:
     devel: bool = False
     ssh: bool = field(default=False, metadata=_AFTER_LOCK)
     name: str | None = None
+    command: tuple[str, ...] = field(default=(), metadata=_AFTER_LOCK)
+    ports: tuple[str, ...] = field(default=(), metadata=_AFTER_LOCK)
+    healthcheck: tuple[str, ...] = field(default=(), metadata=_AFTER_LOCK)
+    workdir: str | None = field(default=None, metadata=_AFTER_LOCK)
+    labels: tuple[tuple[str, str], ...] = field(default=(), metadata=_AFTER_LOCK)
+    checks: tuple[Check, ...] = field(default=(), metadata=_AFTER_LOCK)
+    waive: tuple[Waiver, ...] = field(default=(), metadata=_AFTER_LOCK)
     #: `file:line` of the entry, for messages.
     origin: str = field(default="", compare=False, metadata=_AFTER_LOCK)
 

@@ -10,9 +10,9 @@ from generator.core.errors import InputError, MachineError
 from generator.distribution.client import Client, StoredImage, fallback_tag
 from generator.oci import manifest as oci
 from generator.oci.manifest import Manifest
-from generator.verify.evidence import Evidence
+from generator.verify.evidence import MEDIA_TYPE, Evidence
 
-EVIDENCE = "application/vnd.gpu-images.evidence.v1+json"
+EVIDENCE = MEDIA_TYPE
 SBOM = "application/vnd.cyclonedx+json"
 MATRIX = "gpu-images.matrix"
 REVISION = "org.opencontainers.image.revision"
@@ -87,7 +87,8 @@ def _verdict(evidence: Evidence) -> object:
     """Returns what counts as news. A repeated pass does not; a repeated failure outdates any pass in between."""
     gpu = evidence.levels.get("gpu")
     failures = {name: level.at for name, level in evidence.levels.items() if level.status == "failed"}
-    return evidence.statuses, failures, oci.canonical(dict(evidence.measured)), gpu and gpu.facts.get("device")
+    basis = evidence.terms, {name: (level.probes, level.checks) for name, level in evidence.levels.items() if level.ran}
+    return evidence.statuses, failures, basis, oci.canonical(dict(evidence.measured)), gpu and gpu.facts.get("device")
 
 
 def attach(client: Client, image: StoredImage, kind: str, content: bytes, annotations: dict[str, str]) -> None:

@@ -16,6 +16,7 @@ from generator.publish.outcome import Outcome, Row
 from generator.publish.promotion import Policy, promote, staged_image, staged_references
 from generator.publish.staging import Stager
 from generator.verify import evidence
+from generator.verify.terms import Terms
 
 
 def stage(project: Project, select: Sequence[str], repository: Repository, compression: Compression) -> Outcome:
@@ -83,5 +84,6 @@ def _selected(project: Project, select: Sequence[str]) -> tuple[list[tuple[Targe
         if problem := built.problem():
             findings.append(problem)
         elif built.image:
+            evidence.declare(built.image.key, built.reference, Terms.of(target.spec))
             found.append((target, built.image))
     return found, findings

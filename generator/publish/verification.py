@@ -15,7 +15,7 @@ from generator.publish.attachments import Attached
 from generator.publish.outcome import Outcome, Row
 from generator.publish.signing import Trust
 from generator.publish.stored import read_image
-from generator.verify.evidence import convolution_findings
+from generator.verify.evidence import LEVELS, PROBES, convolution_findings
 from generator.verify.promise import broken_cpus
 
 
@@ -82,14 +82,14 @@ def judge(name: str, image: Image, attached: Attached, *, allow_untested_gpu: bo
         yield Finding("untested", "error", message, f"Run `test {name}`.", details)
         return
     for level, status in evidence.blockers(allow_untested_gpu=True).items():
-        result = evidence.levels.get(level)
-        if result and status == "failed":
+        result = evidence.standing(level)
+        if status == "failed":
             causes = [finding.message for finding in result.findings if finding.severity == "error"]
             message = f"{name} failed the {level} level" + (f": {causes[0]}" if causes else ".")
             yield Finding("test-failed", "error", message, "Fix the cause, then build and test.", details)
         else:
             message = f"The {level} level has not run on {name}"
-            message += f": {result.reason}" if result and result.reason else "."
+            message += f": {result.reason}" if result.reason else "."
             yield Finding("untested", "error", message, f"Run `test {name}` where it can.", details)
     gpu = evidence.statuses["gpu"]
     if gpu == "not-run" or (image.has_cuda and gpu == "not-applicable"):
@@ -98,6 +98,12 @@ def judge(name: str, image: Image, attached: Attached, *, allow_untested_gpu: bo
         message = f"{name} is not tested on a GPU."
         yield Finding("gpu-untested", "warning" if allow_untested_gpu else "error", message, remedy, details)
     yield from convolution_findings(name, evidence.levels)
+    yield from (warning.about(**details) for warning in evidence.warnings)
+    if older := [
+        level for level in LEVELS[1:] if evidence.standing(level).ran and evidence.levels[level].probes < PROBES
+    ]:
+        message = f"{name} was tested with older probes, which prove less: {', '.join(older)}."
+        yield Finding("probes-outdated", "warning", message, f"Run `test {name}` again.", details)
     # Merged from two machines, a later pass on one CPU can stand beside a failure on another.
     if evidence.statuses["old-cpu"] == "passed":
         promised = promised_cpu(image.arch, image.labels.get(labels.CPU))

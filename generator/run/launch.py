@@ -30,6 +30,22 @@ class Launch:
         return " ".join([*(f"{name}={_quote(value)}" for name, value in self.env.items()), *map(_quote, self.command)])
 
 
+@dataclass(frozen=True)
+class Layout:
+    """Where the current folder appears in the container, and where the command starts."""
+
+    mount: str = WORKSPACE
+    workdir: str = WORKSPACE
+
+    @classmethod
+    def of(cls, workdir: str | None, *, workspace_taken: bool) -> "Layout":
+        """A mount would hide the files that the image has in /workspace."""
+        return cls("/host" if workspace_taken else WORKSPACE, workdir or WORKSPACE)
+
+
+_USUAL = Layout()
+
+
 def plan(
     image: str,
     command: Sequence[str],
@@ -39,6 +55,7 @@ def plan(
     folder: Path,
     terminal: bool,
     options: Sequence[str] = (),
+    layout: Layout = _USUAL,
 ) -> Launch:
     """With no `engine`, the line is the one for an ordinary Docker host. `gpu` is the way to attach GPUs, if any."""
     engine = engine or _ORDINARY_ENGINE
@@ -48,10 +65,10 @@ def plan(
     if not engine.has_bridge:
         flags += ["--network", "host"]
     flags += _identity(folder, rootless=engine.rootless)
-    flags += _mount(folder, remote=not engine.on_unix_socket)
+    flags += _mount(folder, layout.mount, remote=not engine.on_unix_socket)
     # Over TLS or SSH the docker program needs more than an address, and finds it where the SDK did.
     env = {"DOCKER_HOST": engine.address} if engine.on_unix_socket and engine.address != _DEFAULT_ADDRESS else {}
-    return Launch(("docker", "run", *flags, "-w", WORKSPACE, *options, image, *command), env)
+    return Launch(("docker", "run", *flags, "-w", layout.workdir, *options, image, *command), env)
 
 
 def _identity(folder: Path, *, rootless: bool) -> list[str]:
@@ -65,12 +82,12 @@ def _identity(folder: Path, *, rootless: bool) -> list[str]:
     return ["--user", f"{user}:{group}", *(("--group-add", str(owner.st_gid)) if shared else ())]
 
 
-def _mount(folder: Path, *, remote: bool) -> list[str]:
+def _mount(folder: Path, target: str, *, remote: bool) -> list[str]:
     # `-v` cannot hold a colon, and would make an empty folder on an engine that lacks ours.
     if ":" not in str(folder) and not remote:
-        return ["-v", f"{folder}:{WORKSPACE}"]
+        return ["-v", f"{folder}:{target}"]
     fields = io.StringIO()
-    csv.writer(fields).writerow(["type=bind", f"source={folder}", f"target={WORKSPACE}"])
+    csv.writer(fields).writerow(["type=bind", f"source={folder}", f"target={target}"])
     return ["--mount", fields.getvalue().removesuffix("\r\n")]
 
 

@@ -1,23 +1,29 @@
 """Which image `run` starts."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from generator.catalog.from_matrix import matrix_offers
 from generator.catalog.pick import rank
 from generator.core import labels
-from generator.core.errors import InputError
+from generator.core.errors import FactoryError, InputError
 from generator.core.platform import NO_CUDA
 from generator.core.progress import say
-from generator.engine import Engine, images
+from generator.engine import Engine, containers, images
 from generator.hardware.host import read_host
 from generator.hardware.machine import Machine
 from generator.lock.project import LOCAL_REPOSITORY, Project, Target
+from generator.matrix.spec import WORKSPACE
 from generator.oci.reference import Reference, names_an_image
+from generator.run.launch import Layout
 
 
-def find_image(matrix: Path, select: str | None, engine: Engine | None, *, must_exist: bool) -> tuple[str, bool]:
-    """The reference to run, and whether it can use a GPU. Only an image that is known to be for the CPU cannot."""
+def find_image(
+    matrix: Path, select: str | None, engine: Engine | None, *, must_exist: bool
+) -> tuple[str, bool, Layout]:
+    """The reference to run, whether it can use a GPU, and its layout. Only one known to be for the CPU uses no GPU."""
+    layout = Layout()
     if select and names_an_image(select):
         reference, uses_gpu = str(Reference.parse(select)), "-cpu-py" not in select
     else:
@@ -25,15 +31,23 @@ def find_image(matrix: Path, select: str | None, engine: Engine | None, *, must_
             project = Project.load(matrix)
             target = _choose(project, project.select([select] if select else None), engine)
             reference, uses_gpu = target.reference, target.cuda != NO_CUDA
+            copied = any(f"{copy.target}/".startswith(f"{WORKSPACE}/") for copy in target.spec.copy)
+            layout = Layout.of(target.spec.workdir, workspace_taken=copied)
         except InputError:
             # A bare name is never pulled: a slip of the finger would run a stranger's image.
             if not (select and engine and images.local(engine, select)):
                 raise
             reference, uses_gpu = select, True
     found = images.local(engine, reference) if engine else None
+    if engine and must_exist and not found and not reference.startswith(f"{LOCAL_REPOSITORY}:"):
+        with suppress(FactoryError):  # The docker program tries again, and says why it cannot.
+            found = images.local_or_pulled(engine, reference)
     if must_exist and not found and reference.startswith(f"{LOCAL_REPOSITORY}:"):
         raise InputError(f"{reference} is not built.", f"Run `build {reference.partition(':')[2]}` first.")
-    return reference, found.has_cuda if found and labels.CUDA in found.labels else uses_gpu
+    if engine and found and labels.ID in found.labels:
+        taken = containers.holds_files(engine, found, WORKSPACE)
+        layout = Layout.of(found.config.get("WorkingDir"), workspace_taken=taken)
+    return reference, found.has_cuda if found and labels.CUDA in found.labels else uses_gpu, layout
 
 
 def _choose(project: Project, candidates: list[Target], engine: Engine | None) -> Target:

@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,8 +13,14 @@ from generator.core.errors import InputError
 from generator.core.files import TEMPORARY_SUFFIX, state_dir, write_atomically
 from generator.core.findings import Finding, has_error
 from generator.core.formats import read_stored
+from generator.core.waivers import waived
+from generator.verify.terms import Terms, fingerprint, latest, now
 
-SCHEMA = 1
+SCHEMA = 2
+#: Of evidence in a registry, whatever its schema. An older release must see it, to say that it cannot read it.
+MEDIA_TYPE = "application/vnd.gpu-images.evidence.v1+json"
+#: The release of the probes. Raise it when they prove more than before.
+PROBES = 2
 LEVELS = ("static", "cpu", "old-cpu", "gpu")
 Status = Literal["passed", "failed", "not-run", "not-applicable"]
 
@@ -46,7 +51,11 @@ class LevelResult:
     #: What the probe measured: device, driver, versions, paths, times.
     facts: Mapping[str, Any] = field(default_factory=dict)
     seconds: float = 0.0
-    at: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="milliseconds"))
+    at: str = field(default_factory=now)
+    #: The entry's checks that ran: the fingerprint of each, by name.
+    checks: Mapping[str, str] = field(default_factory=dict)
+    #: The release of the probes. Schema 1 does not say, and had the first.
+    probes: int = 1
 
     @property
     def ran(self) -> bool:
@@ -75,6 +84,24 @@ class LevelResult:
         status = "failed" if has_error(findings) else self.status
         return replace(self, status=status, findings=(*self.findings, *findings))
 
+    def joined(self, part: "LevelResult") -> "LevelResult":
+        """Adds a further part of the same level. A failure of either counts first, and then one that did not run."""
+        worst = min(self, part, key=lambda each: ("failed", "not-run", "passed").index(each.status))
+        facts = {
+            **self.facts,
+            "checks": [*self.facts.get("checks", ()), *part.facts.get("checks", ())],
+            "not_run": {**self.facts.get("not_run", {}), **part.facts.get("not_run", {})},
+        }
+        findings, checks = (*self.findings, *part.findings), {**self.checks, **part.checks}
+        return LevelResult(worst.status, worst.reason, findings, facts, self.seconds + part.seconds, checks=checks)
+
+    def waiving(self, terms: Terms) -> "LevelResult":
+        """Judges the findings anew, under these waivers and no others."""
+        findings = tuple(waived(self.findings, terms.waivers))
+        if findings == self.findings or not self.ran:
+            return self
+        return replace(self, status="failed" if has_error(findings) else "passed", findings=findings)
+
     def to_json(self) -> dict[str, Any]:
         findings = [finding.to_json() for finding in self.findings]
         return vars(self) | {"findings": findings, "facts": dict(self.facts), "seconds": round(self.seconds, 2)}
@@ -102,10 +129,33 @@ class Evidence:
     levels: Mapping[str, LevelResult]
     #: What `audit` measured, and `cpus`: the latest status on each emulated CPU.
     measured: Annotated[Mapping[str, Any], AfterValidator(_with_cpus)] = field(default_factory=dict)
+    terms: Terms = field(default_factory=Terms)
+
+    def standing(self, level: str) -> LevelResult:
+        """What a level's result is worth under today's terms: a waiver may have gone, or a check have changed."""
+        result = self.levels.get(level, LevelResult("not-run"))
+        if result.status != "passed":
+            return result
+        result = result.waiving(self.terms)
+        due = [each.name for each in self.terms.checks_at(level) if result.checks.get(each.name) != fingerprint(each)]
+        if due and result.status == "passed":
+            return replace(result, status="not-run", reason=f"These checks are new or changed: {', '.join(due)}.")
+        return result
 
     @property
     def statuses(self) -> dict[str, Status]:
-        return {level: self.levels[level].status if level in self.levels else "not-run" for level in LEVELS}
+        return {level: self.standing(level).status for level in LEVELS}
+
+    @property
+    def warnings(self) -> list[Finding]:
+        """The warnings of all levels, the waived errors among them. One that several levels gave comes once."""
+        found: dict[tuple[str, str], Finding] = {}
+        for level in LEVELS:
+            for each in self.standing(level).findings:
+                if each.severity == "warning":
+                    about = each.details.get("package") if each.code == "import-failed" else None
+                    found.setdefault((each.code, str(about or each.message)), each.about(level=level))
+        return list(found.values())
 
     def blockers(self, *, allow_untested_gpu: bool = False) -> dict[str, Status]:
         """The levels that stand between the image and a tag."""
@@ -124,11 +174,13 @@ class Evidence:
             if (result.ran and not kept.ran) or (result.ran == kept.ran and is_newer):
                 levels[name] = result
         cpus = {**self.measured.get("cpus", {}), **other.measured.get("cpus", {})}
-        return replace(other, levels=levels, measured={**self.measured, **other.measured, "cpus": cpus})
+        terms = latest(other.terms, self.terms)
+        return replace(other, levels=levels, terms=terms, measured={**self.measured, **other.measured, "cpus": cpus})
 
     def to_json(self) -> dict[str, Any]:
         levels = {name: result.to_json() for name, result in self.levels.items()}
-        return {"schema": SCHEMA, "key": self.key, "image": self.image, "levels": levels, "measured": {**self.measured}}
+        members = {"levels": levels, "measured": {**self.measured}, "terms": asdict(self.terms)}
+        return {"schema": SCHEMA, "key": self.key, "image": self.image, **members}
 
     @classmethod
     def from_json(cls, data: Any) -> "Evidence":
@@ -158,6 +210,13 @@ def save(evidence: Evidence) -> Evidence:
         whole = (load(evidence.key) or evidence).updated(evidence, by_clock=False)
         write_atomically(path, json.dumps(whole.to_json(), indent=2) + "\n")
     return whole
+
+
+def declare(key: str, image: str, terms: Terms) -> None:
+    """Holds an image's evidence to the terms that its entry has now."""
+    kept = load(key)
+    if terms != Terms() or (kept and kept.terms != terms):
+        save(Evidence(key, kept.image if kept else image, {}, terms=terms))
 
 
 def statuses_of(evidence: Evidence | None) -> dict[str, Status]:

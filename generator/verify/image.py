@@ -32,17 +32,18 @@ from generator.verify.levels import Prober
 from generator.verify.model import Options, Result, not_run
 from generator.verify.promise import counted
 from generator.verify.runners import ContainerRunner
+from generator.verify.terms import Terms
 
 _OLDEST_PYTHON = "3.7"
 _REMEDY = "The measurement holds. If this is the framework's own release, the tables need correcting."
 
 
-def check_image(engine: Engine, reference: str, image: Image, options: Options) -> Result:
+def check_image(engine: Engine, reference: str, image: Image, options: Options, terms: Terms) -> Result:
     """Audits and probes an image, and adds the results to its evidence."""
     began = time.monotonic()
     report = audit(image, reference, Machine.named(image.made_for_gpus), engine.facts.arch)
-    static = LevelResult("passed", seconds=time.monotonic() - began).with_findings(report.findings)
-    probed, on_cpus = _probe(engine, reference, image, report.measured, options)
+    static = LevelResult("passed", seconds=time.monotonic() - began).with_findings(report.findings).waiving(terms)
+    probed, on_cpus = _probe(engine, reference, image, report.measured, options, terms)
     levels = {
         name: level.with_findings([*against_labels(level, image.labels), *against_tables(name, level, report.measured)])
         for name, level in {"static": static, **probed}.items()
@@ -53,7 +54,8 @@ def check_image(engine: Engine, reference: str, image: Image, options: Options) 
         proven["old-cpu"] = counted(levels["old-cpu"], _promised(image), evidence.load(image.key), on_cpus["cpus"])
         standing = [each for each in proven["old-cpu"].findings if each.code == "earlier-failure"]
         levels["old-cpu"] = levels["old-cpu"].with_findings([replace(each, severity="warning") for each in standing])
-    return Result(reference, levels, facts, evidence.save(Evidence(image.key, reference, proven, facts)))
+    proven = {name: replace(level, probes=evidence.PROBES) for name, level in proven.items()}
+    return Result(reference, levels, facts, evidence.save(Evidence(image.key, reference, proven, facts, terms)))
 
 
 def _promised(image: Image) -> Cpu:
@@ -61,7 +63,7 @@ def _promised(image: Image) -> Cpu:
 
 
 def _probe(
-    engine: Engine, reference: str, image: Image, measured: Measured, options: Options
+    engine: Engine, reference: str, image: Image, measured: Measured, options: Options, terms: Terms
 ) -> tuple[dict[str, LevelResult], dict[str, Any]]:
     claimed = image.labels.get(labels.FRAMEWORK)
     framework = claimed if claimed in frameworks() else measured.framework
@@ -75,7 +77,9 @@ def _probe(
         reason = f"The image holds no {lacking}, so no probe can run."
         cpu = not_run(reason).with_findings([Finding("cannot-probe", "warning", reason)])
     else:
-        prober = Prober(reference, ContainerRunner(engine, image, measured.python_path), framework, options)
+        runner = ContainerRunner(engine, image, measured.python_path)
+        packages = [name for name in image.labels.get(labels.PACKAGES, "").split(",") if name]
+        prober = Prober(reference, runner, framework, options, packages, terms)
         cpu = prober.cpu()
         if engine.facts.arch == arch_name(platform.machine()):
             old_cpu = prober.old_cpu(_promised(image), cpu)

@@ -1,28 +1,36 @@
 """The levels that run a probe: cpu, old-cpu and gpu."""
 
 from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 from generator.core.errors import MachineError
 from generator.core.findings import Finding
 from generator.core.progress import step
 from generator.hardware.cpus import Cpu, cpu_ladder, parse_cpu
+from generator.verify.checks import run_check, run_service
 from generator.verify.emulation import emulator_for, lacks_features
 from generator.verify.evidence import LevelResult
+from generator.verify.imports import import_all
 from generator.verify.model import Options, not_run
 from generator.verify.runners import CannotRun, ContainerRunner, HostRunner, Job
+from generator.verify.terms import Terms
 from generator.verify.verdict import judge
 
 
 @dataclass
 class Prober:
-    """One framework's probe on one runner."""
+    """One framework's probe on one runner, and after it the imports, the service and the checks."""
 
     name: str
     runner: ContainerRunner | HostRunner
     framework: str
     options: Options
+    #: What to import beside the framework.
+    packages: Sequence[str] = ()
+    terms: Terms = field(default_factory=Terms)
     _emulated: dict[str, LevelResult] = field(default_factory=dict)
     _oldest: str | None = None
 
@@ -64,7 +72,7 @@ class Prober:
             except MachineError as error:
                 return not_run(f"{error.message} {error.remedy}", code)
             result = self._run(f"old-cpu on {cpu.name}", job, code)
-            if lacks_features(cpu) and any(each.code == "illegal-instruction" for each in result.findings):
+            if lacks_features(cpu) and any(map(_is_illegal_instruction, result.findings)):
                 return not_run("The image needs an instruction that qemu lacks, such as AVX-512.", code)
             findings = tuple(replace(each, message=f"On {cpu.name}: {each.message}") for each in result.findings)
             self._emulated[cpu.name] = replace(result, findings=findings, facts={**result.facts, "cpu": cpu.name})
@@ -74,8 +82,28 @@ class Prober:
         try:
             with step(f"{self.name}: {title}"):
                 result = judge(self.runner.run(job))
+                if result.status == "passed":
+                    parts = (part.waiving(self.terms) for part in self._beyond_framework(job))
+                    result = reduce(LevelResult.joined, parts, result)
         except CannotRun as error:
             return not_run(error.message, code_if_not_run, error.remedy)
         if result.status == "not-run" and job.gpu and self.options.gpu and not result.findings:
             return not_run(result.reason, "cannot-probe")
         return result
+
+    def _beyond_framework(self, job: Job) -> Iterator[LevelResult]:
+        yield from import_all(
+            lambda packages: self.runner.run(replace(job, packages=packages)),
+            self.packages,
+            together=job.emulator is not None,
+            has_driver=job.gpu,
+        )
+        if isinstance(self.runner, ContainerRunner) and not job.emulator:
+            if self.runner.is_service:
+                yield run_service(self.runner, job.timeout, gpu=job.gpu)
+            for check in self.terms.checks_at("gpu" if job.gpu else "cpu"):
+                yield run_check(self.runner, check, job.timeout)
+
+
+def _is_illegal_instruction(finding: Finding) -> bool:
+    return finding.severity == "error" and finding.details.get("cause", finding.code) == "illegal-instruction"

@@ -7,7 +7,7 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from generator.core.errors import FactoryError, MachineError
 from generator.core.platform import arch_name
 from generator.engine import Engine, RunRequest, RunResult, containers
 from generator.engine.attach import attach_method
-from generator.oci.image import Image
+from generator.oci.image import Image, member
 from generator.verify.emulation import Emulator, arm64_cpuinfo
 
 PROBES = Path(__file__).parent.parent.parent / "smoke_tests" / "probes"
@@ -36,10 +36,17 @@ class Job:
     timeout: float
     gpu: bool = False
     emulator: Emulator | None = None
+    #: Packages to import, in place of the framework's own probe.
+    packages: Sequence[str] = ()
 
 
 class CannotRun(MachineError):
     """This machine lacks what one level needs. The other levels go on."""
+
+
+def _for_emulated_arm64(folder: str) -> tuple[dict[str, bytes], dict[str, str]]:
+    """Gives files and variables. qemu, binfmt's too, looks for every file under this prefix first."""
+    return {f"{folder}/root/proc/cpuinfo": arm64_cpuinfo()}, {"QEMU_LD_PREFIX": f"{folder}/root"}
 
 
 def _request(job: Job, python: str, arch: str, folder: str, env: Mapping[str, str]) -> RunRequest:
@@ -57,10 +64,12 @@ def _request(job: Job, python: str, arch: str, folder: str, env: Mapping[str, st
         files[f"{folder}/qemu"] = job.emulator.program.read_bytes()
         added["PROBE_EMULATOR"] = json.dumps([f"{folder}/qemu", "-cpu", job.emulator.model])
     if arch == "arm64" and (job.emulator or arch != HostRunner.arch):
-        # qemu, binfmt's too, looks for every file under this prefix first.
-        files[f"{folder}/root/proc/cpuinfo"] = arm64_cpuinfo()
-        added["QEMU_LD_PREFIX"] = f"{folder}/root"
-    command = [python, "-S", f"{folder}/launch.py", f"{folder}/{job.framework}_probe.py", "gpu" if job.gpu else "cpu"]
+        cpuinfo, prefix = _for_emulated_arm64(folder)
+        files, added = files | cpuinfo, added | prefix
+    if job.packages:
+        added["PROBE_PACKAGES"] = ",".join(job.packages)
+    probe = "imports" if job.packages else job.framework
+    command = [python, "-S", f"{folder}/launch.py", f"{folder}/{probe}_probe.py", "gpu" if job.gpu else "cpu"]
     return RunRequest("", command, job.timeout, env=added, files=files, host_network=extras.network)
 
 
@@ -74,18 +83,41 @@ class ContainerRunner:
     def arch(self) -> str:
         return self.image.arch
 
+    @property
+    def is_ours(self) -> bool:
+        """It has our entrypoint. Any other may be a server or a training job, which a test must not start."""
+        return labels.ID in self.image.labels and _OUR_ENTRYPOINT in self.image.words("Entrypoint")[-1:]
+
+    @property
+    def is_service(self) -> bool:
+        test = member(member(self.image.config, "Healthcheck", dict), "Test", list)
+        return self.is_ours and len(test) > 1 and self.image.words("Cmd") not in ([], ["bash"])
+
     def run(self, job: Job) -> RunResult:
-        method = attach_method(self.engine) if job.gpu else None
-        request = _request(job, self.python, self.arch, _IN_CONTAINER, self.image.env)
-        # Any other entrypoint may be a server or a training job, which a test must not start.
-        is_ours = labels.ID in self.image.labels and _OUR_ENTRYPOINT in self.image.words("Entrypoint")[-1:]
-        request = replace(request, image=self.image.digest, entrypoint=None if is_ours else [], gpu=method)
+        return self._run(_request(job, self.python, self.arch, _IN_CONTAINER, self.image.env), job.gpu)
+
+    def command(self, words: Sequence[str], timeout: float, *, gpu: bool) -> RunResult:
+        return self._run(self._plain(words, timeout), gpu)
+
+    def service(self, timeout: float, *, gpu: bool) -> tuple[RunResult, containers.Health]:
+        """Runs the image's own command until it is healthy."""
+        return containers.until_healthy(self.engine, self._in_image(self._plain(None, timeout), gpu))
+
+    def _plain(self, words: Sequence[str] | None, timeout: float) -> RunRequest:
+        files, env = _for_emulated_arm64(_IN_CONTAINER) if self.arch == "arm64" != HostRunner.arch else ({}, {})
+        return RunRequest("", words, timeout, env=env, files=files)
+
+    def _in_image(self, request: RunRequest, gpu: bool) -> RunRequest:
+        method = attach_method(self.engine) if gpu else None
+        return replace(request, image=self.image.digest, entrypoint=None if self.is_ours else [], gpu=method)
+
+    def _run(self, request: RunRequest, gpu: bool) -> RunResult:
         try:
-            return containers.run(self.engine, request)
+            return containers.run(self.engine, self._in_image(request, gpu))
         except MachineError:
             raise
         except FactoryError as error:
-            if job.gpu and "unsatisfied condition" not in error.message:
+            if gpu and "unsatisfied condition" not in error.message:
                 raise CannotRun(error.message, "`doctor` checks the driver and the container toolkit.") from error
             return RunResult(status=127, stdout="", stderr=error.message, seconds=0)
 

@@ -16,11 +16,13 @@ from generator.engine import Engine, images
 from generator.hardware.cpus import promised_cpu
 from generator.lock.model import stack_checksum
 from generator.lock.project import LOCAL_REPOSITORY, Project, Target
+from generator.oci.image import Image
 from generator.oci.reference import names_an_image
-from generator.verify.evidence import LEVELS, LevelResult
+from generator.verify.evidence import LEVELS, LevelResult, load
 from generator.verify.levels import Prober
 from generator.verify.model import Options, Result, not_run
 from generator.verify.runners import HostRunner
+from generator.verify.terms import Terms, latest
 
 _DEFAULTS = Options()
 
@@ -112,7 +114,7 @@ def _check(engine: Engine, subject: Built, options: Options) -> Result:
         problem = subject.problem()
         if not problem:
             assert subject.image
-            return check_image(engine, subject.reference, subject.image, options)
+            return check_image(engine, subject.reference, subject.image, options, _terms(subject, subject.image))
     except MachineError:
         raise
     except FactoryError as error:  # This image is unreadable, or its labels are. The others go on.
@@ -120,6 +122,16 @@ def _check(engine: Engine, subject: Built, options: Options) -> Result:
     # No level has run, so the image's evidence stays as it is.
     levels = dict.fromkeys(LEVELS, not_run(problem.message))
     return Result(subject.reference, levels | {"static": not_run(problem.message, problem.code, problem.remedy)})
+
+
+def _terms(subject: Built, image: Image) -> Terms:
+    """The entry's checks and waivers. For an image that is named without its entry, those that its evidence names."""
+    from generator.verify.staged import staged_terms
+
+    if subject.target:
+        return Terms.of(subject.target.spec)
+    kept = load(image.key)
+    return latest(kept.terms if kept else Terms(), staged_terms(subject.reference, image))
 
 
 def host_frameworks(names: Sequence[str]) -> list[str]:

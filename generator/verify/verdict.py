@@ -14,7 +14,7 @@ from generator.engine import RunResult
 from generator.verify.evidence import LevelResult
 
 _MARKER = "@probe "
-_TAIL_CHARACTERS = 8000
+TAIL_CHARACTERS = 8000
 _SIGNALS = {128 + number: number.name for number in signal.Signals}
 #: A probe that waited for a CPU for more than this part of the run has not had its full share.
 _LONGEST_WAIT = 0.25
@@ -174,4 +174,4 @@ def _sentence(text: str) -> str:
 
 
 def _tail(run: RunResult) -> str:
-    return run.stderr[-_TAIL_CHARACTERS:].strip()
+    return run.stderr[-TAIL_CHARACTERS:].strip()

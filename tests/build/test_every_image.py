@@ -127,7 +127,8 @@ def test_pip_does_not_swap_the_framework_or_cuda(engine, image, index):
         assert "(constraint)" in result.stdout + result.stderr
 
 
-@cases(lambda image: image.spec.framework == "pytorch")
+# PyTorch 2.0 refuses to compile on Python 3.11, as docs/images.md says.
+@cases(lambda image: image.spec.framework == "pytorch" and not image.version.startswith("2.0."))
 def test_torch_compile_works_for_any_user(engine, image):
     script = """python -c 'import torch
 f = lambda x: x.sin() * 2 + 1

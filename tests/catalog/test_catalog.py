@@ -91,7 +91,7 @@ def test_a_catalog_out_of_reach(site_url, tmp_path):
     [
         ("<html>", "not a catalog"),
         ("[" * 100_000, "not a catalog"),
-        ('{"format": "gpu-images-catalog", "schema": 2}', "schema 2"),
+        ('{"format": "gpu-images-catalog", "schema": 99}', "schema 99"),
         ('{"format": "gpu-images-catalog", "schema": 1}', "repository: Field required"),
     ],
     ids=["html", "nested", "newer", "cut"],

@@ -93,7 +93,7 @@ def test_json_round_trip():
         None,
         [],
         {},
-        of().to_json() | {"schema": 2},
+        of().to_json() | {"schema": evidence.SCHEMA + 1},
         of().to_json() | {"levels": []},
         of().to_json() | {"measured": {"cpus": 1}},
         of(cpu="great").to_json(),

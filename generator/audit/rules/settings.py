@@ -1,6 +1,7 @@
 """The entrypoint, the user and the variables: what breaks for others, though it works for the image's author."""
 
 import posixpath
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from generator.audit.reading.scanned import ScannedImage
 from generator.audit.rules import finding
 from generator.audit.rules.subject import Subject
 from generator.audit.startup import Startup
+from generator.core import labels
 from generator.core.findings import Finding
 
 _WRITE, _ENTER = 2, 1
@@ -49,7 +51,8 @@ def _entrypoint(image: ScannedImage, startup: Startup) -> Iterator[Finding]:
         yield finding("banner")
     if startup.library_path:
         yield finding("late_library_path")
-    if daemons := Startup(image, image.words("Cmd")).daemons:
+    declared = image.labels.get(labels.COMMAND) == shlex.join(image.words("Cmd"))
+    if not declared and (daemons := Startup(image, image.words("Cmd")).daemons):
         yield finding("default_daemon", daemon=daemons[0])
 
 

@@ -27,6 +27,14 @@ function copyButton(line, tag) {
   return button;
 }
 
+function notices(warnings) {
+  const waived = warnings.filter((each) => each.waived).length;
+  return warnings.length && element("details", { className: "notices" },
+    element("summary", {}, `Warnings from its tests: ${warnings.length}${waived ? `, with ${waived} waived` : ""}`),
+    ...warnings.map(({ code, message, waived }) =>
+      element("p", {}, element("code", {}, code), ` ${message}`, waived && element("strong", {}, ` Waived: ${waived}`))));
+}
+
 function card({ image, ptx, driver }, best) {
   const badge = (kind, text) => element("span", { className: `badge ${kind}` }, text);
   // The brackets of an IPv6 host are all that a shell could misread in a reference.
@@ -52,7 +60,8 @@ function card({ image, ptx, driver }, best) {
       ptx && badge("warn", "Slow first start: compiles PTX")),
     element("div", { className: "pull" }, line, copyButton(line, image.tag)),
     element("dl", {}, ...Object.entries(facts).filter(([, value]) => value).map(([name, value]) =>
-      element("div", {}, element("dt", {}, name), element("dd", {}, value)))));
+      element("div", {}, element("dt", {}, name), element("dd", {}, value)))),
+    notices(image.warnings));
   node.dataset.id = image.id;
   return node;
 }

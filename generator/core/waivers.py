@@ -1,0 +1,38 @@
+"""An owner's acceptance of one finding, about one package or path."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from generator.core.findings import Finding
+
+#: The detail in which a waived finding keeps the reason.
+WAIVED = "waived"
+
+
+@dataclass(frozen=True)
+class Waiver:
+    code: str
+    reason: str
+    package: str | None = None
+    path: str | None = None
+
+    def covers(self, finding: Finding) -> bool:
+        from packaging.utils import canonicalize_name
+
+        package = canonicalize_name(str(finding.details.get("package", "")))
+        about_it = self.package in (None, package) and self.path in (None, finding.details.get("path"))
+        return finding.code == self.code and about_it
+
+
+def waived(findings: Iterable[Finding], waivers: Sequence[Waiver]) -> list[Finding]:
+    """Turns each error that a waiver covers into a warning with the reason. One that has lost its waiver turns back."""
+    judged = []
+    for finding in findings:
+        if WAIVED in finding.details:
+            details = {name: value for name, value in finding.details.items() if name != WAIVED}
+            finding = replace(finding, severity="error", details=details)
+        waiver = next((each for each in waivers if each.covers(finding)), None)
+        if waiver and finding.severity == "error":
+            finding = replace(finding, severity="warning").about(**{WAIVED: waiver.reason})
+        judged.append(finding)
+    return judged

@@ -1,0 +1,37 @@
+"""What an entry adds to the gate: its checks and its waivers. They are no part of the image, but of its evidence."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+
+from generator.core.waivers import Waiver
+from generator.matrix.spec import Check, Spec
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+@dataclass(frozen=True)
+class Terms:
+    checks: tuple[Check, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
+    #: When they were read from the matrix. The latest hold.
+    at: str = field(default="", compare=False)
+
+    @classmethod
+    def of(cls, spec: Spec) -> "Terms":
+        return cls(spec.checks, spec.waive, now())
+
+    def checks_at(self, level: str) -> list[Check]:
+        return [check for check in self.checks if level == ("gpu" if check.gpu else "cpu")]
+
+
+def latest(*terms: Terms) -> Terms:
+    return max(terms, key=lambda each: each.at)
+
+
+def fingerprint(check: Check) -> str:
+    """A checksum that any change to the check changes."""
+    return "sha256:" + hashlib.sha256(json.dumps(asdict(check), sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,97 @@
+"""Imports the distributions that PROBE_PACKAGES names, joined by commas. Each is one check, `import NAME`."""
+
+from __future__ import annotations
+
+import csv
+import os
+import re
+import shutil
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from harness import Run, main
+from verdicts import Failure, NotRun
+
+#: What wheels install beside their package by mistake, and what runs a program when it is imported.
+_STRAY = re.compile(r"_.*|tests?|testing|docs?|examples?|samples?|benchmarks?|scripts?|tools|build|setup|conftest")
+
+
+def normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def files_of(distribution: str) -> list[Path]:
+    """The files of an installed distribution, each relative to the nearest folder of sys.path."""
+    folders = [Path(folder) for folder in sys.path]
+    for record in (path for folder in folders for path in folder.glob("*.dist-info/RECORD")):
+        if normalised(record.parent.stem.rpartition("-")[0]) == distribution:
+            with record.open(encoding="utf-8", newline="") as rows:
+                paths = [record.parent.parent / row[0] for row in csv.reader(rows) if row]
+            return [path.relative_to(next(top for top in path.parents if top in folders)) for path in paths]
+    raise Failure("import-failed", "It is not installed")
+
+
+def modules_of(distribution: str) -> list[str]:
+    """The module that has the distribution's name, or else all of its outermost public ones."""
+    found = set()
+    for path in files_of(distribution):
+        name, _, ending = path.name.partition(".")
+        if (
+            ending == "py"
+            or re.fullmatch(r"(abi3|cpython-[\w-]+)\.so", ending)
+            or (ending == "so" and name[:3] != "lib")
+        ):
+            parts = path.parent.parts if name == "__init__" else (*path.parent.parts, name)
+            if parts and all(part.isidentifier() for part in parts):
+                found.add(parts)
+    namesakes = [parts for parts in found if normalised(".".join(parts)) == distribution]
+    public = namesakes or [parts for parts in found if not any(map(_STRAY.fullmatch, parts))]
+    depth = min(map(len, public), default=0)
+    return sorted(".".join(parts) for parts in public if len(parts) == depth)
+
+
+def load(module: str) -> None:
+    try:
+        import_module(module)
+    except SystemExit as error:
+        raise Failure("import-failed", f"`import {module}` exits: {error.code}") from error
+    except ImportError as error:
+        # A bare PyTorch extension finds these libraries only once torch has loaded them.
+        if "torch" in sys.modules or not re.match(r"lib(c10|torch)\w*\.so: cannot open", str(error)):
+            raise
+        import_module("torch")
+        import_module(module)
+
+
+def missing_libraries(error: ImportError) -> list[str]:
+    """All that the extension lacks. The loader names only the first."""
+    if not (error.path and "cannot open shared object" in str(error) and shutil.which("ldd")):
+        return []
+    listed = subprocess.run(["ldd", error.path], capture_output=True, text=True, errors="replace", check=False)
+    return re.findall(r"(\S+) => not found", listed.stdout)
+
+
+def probe(run: Run) -> None:
+    # Neither this folder's modules nor this script's arguments may stand in for a package's own.
+    here = sys.path.pop(0)
+    for name in os.listdir(here):
+        sys.modules.pop(Path(name).stem if name.endswith(".py") else "", None)
+    del sys.argv[1:]
+    for distribution in os.environ["PROBE_PACKAGES"].split(","):
+        with run.check(f"import {distribution}"):
+            modules = modules_of(distribution)
+            if not modules:
+                raise NotRun("it holds no Python module")
+            try:
+                for module in modules:
+                    load(module)
+            except ImportError as error:
+                run.record(missing_libraries=missing_libraries(error))
+                raise
+
+
+if __name__ == "__main__":
+    main(probe)
+    os._exit(0)  # A thread that a package started must not hold the probe.

@@ -1,0 +1,59 @@
+"""`test` imports what the entry asked for."""
+
+import subprocess
+
+import pytest
+
+from generator.verify.model import Options
+from generator.verify.suite import run_tests
+
+SITE = "/opt/user/lib/python3.12/site-packages"
+#: The files of each distribution.
+PACKAGES = {
+    "fine": {"fine/__init__.py": "", "tests/__init__.py": "raise ValueError('a stray folder')"},
+    "py-other": {"other.py": "import sys; assert not sys.argv[1:]", "_private.py": "1 / 0"},
+    "space-part": {"space/part/__init__.py": "import reference; reference.OWN", "reference.py": "OWN = 1"},
+    "data-only": {"data/table.csv": ""},
+    "broken": {"broken.py": "import gone"},
+    "crashing": {"crashing.py": "import os; os.abort()"},
+    "quitting": {"quitting.py": "raise SystemExit(0)"},
+    "gpu-only": {"gpu_only.py": "import ctypes; ctypes.CDLL('libcuda.so.1')"},
+    "viewer": {"viewer/__init__.py": "from . import native"},
+}
+
+
+def extension_needing(folder, *libraries):
+    for name in libraries:
+        subprocess.run(["gcc", "-shared", "-xc", "/dev/null", f"-Wl,-soname,{name}", "-o", folder / name], check=True)
+    needed = ["-Wl,--no-as-needed", *(folder / name for name in libraries)]
+    subprocess.run(["gcc", "-shared", *needed, "-xc", "/dev/null", "-o", folder / "native.so"], check=True)
+    return (folder / "native.so").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def result(derive, small_image, tmp_path_factory):
+    native = extension_needing(tmp_path_factory.mktemp("viewer"), "libGL.so.1", "libglib-2.0.so.0")
+    files = {"site/viewer/native.so": native}
+    for name, own in PACKAGES.items():
+        record = {f"{name.replace('-', '_')}-1.0.dist-info/RECORD": "".join(f"{path},,\n" for path in own)}
+        files |= {f"site/{path}": text.encode() for path, text in (own | record).items()}
+    label = f"LABEL gpu-images.packages={','.join(PACKAGES)},absent"
+    (found,) = run_tests([derive(small_image, f"COPY site {SITE}", label, files=files)], Options())
+    return found
+
+
+@pytest.mark.parametrize("level", ["cpu", "old-cpu"])
+def test_every_package_gets_its_own_verdict(result, level):
+    found = result.levels[level]
+    failures = {each.details["package"]: each for each in found.findings if each.code == "import-failed"}
+    assert found.status == result.evidence.statuses[level] == "failed"
+    assert list(failures) == ["broken", "crashing", "quitting", "viewer", "absent"]
+    assert "No module named 'gone'" in failures["broken"].message
+    assert "SIGABRT" in failures["crashing"].message
+    assert {"import fine", "import py-other", "import space-part"} <= set(found.facts["checks"])
+    assert {"import data-only", "import gpu-only"} <= set(found.facts["not_run"])
+
+
+def test_the_apt_line_names_every_missing_library(result):
+    (failure,) = (each for each in result.levels["cpu"].findings if each.details.get("package") == "viewer")
+    assert failure.remedy == "Add `apt: [libgl1, libglib2.0-0]` to the entry."
