@@ -41,8 +41,8 @@ _NONE: frozenset[str] = frozenset()
 
 #: PyTorch's C++ namespaces and its C interfaces. Keeping every symbol of an image would take gigabytes.
 TORCH_SYMBOLS = re.compile(rb"_Z[A-Z]{1,4}(?:2at|3c10|4c10d|5torch|6caffe2)|aoti_torch_|torch_[a-z]|(?:_Z\d+)?THP")
-#: NumPy's headers put the first into every module that uses its C API, and since NumPy 2 the second.
-_NUMPY_API, _NUMPY_2 = "module compiled against ABI version", "numpy._core._multiarray_umath"
+#: NumPy's headers and rust-numpy put the first into every module that uses its C API, and for NumPy 2 the second.
+_NUMPY_API, _NUMPY_2 = "module compiled against ABI version", "numpy._core"
 #: The constants that tell what a binary loads at run time. Each starts with a literal, which is fast to search for.
 TELLING = tuple(
     map(re.compile, (rb"lib\w{2,40}\.so\.\d[\d.]{0,12}(?=\0)", _NUMPY_API.encode(), re.escape(_NUMPY_2).encode()))

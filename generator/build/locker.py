@@ -11,10 +11,11 @@ from generator.core import progress
 from generator.core.errors import FactoryError, InputError, MachineError
 from generator.core.files import write_atomically
 from generator.core.findings import Finding, has_error
-from generator.lock.model import LOCK_FILE, Base, Lock, input_checksum, stack_checksum
+from generator.lock.model import LOCK_FILE, Base, Lock, Unsatisfiable, input_checksum, stack_checksum
 from generator.lock.project import Project, Target, refuse_shared_ids
 from generator.lock.resolve import Preferences
 from generator.lock.search import find_locks
+from generator.lock.shipped import shipped_locks
 from generator.lock.upgrade import known_names, names_in, upgraded
 from generator.matrix.spec import Spec
 from generator.solver.query import Query
@@ -98,7 +99,10 @@ class Run:
             locks = {spec: self._with_apt(Target(spec, lock)) for spec, lock in locks.items()}
             self._store({spec: lock for spec, lock in locks.items() if lock != existing.get(spec)})
         except FactoryError as error:
-            self.errors.append(error)
+            if isinstance(error, Unsatisfiable) and error.findings:
+                self.findings += error.findings
+            else:
+                self.errors.append(error)
             return False
         return True
 
@@ -114,7 +118,8 @@ class Run:
         matrix = quote(self.project.matrix.path.name, safe="")
         preferences = Preferences(self._base(specs[0], *own, *neighbours), matrix, own, neighbours, outdated)
         home = self.project.home
-        preferences = replace(preferences, home=home, describe=partial(describe, home))
+        shipped = () if self.upgrade else shipped_locks()
+        preferences = replace(preferences, shipped=shipped, home=home, describe=partial(describe, home))
         with progress.step(f"Locking {Target(specs[0]).tag} for {' and '.join(spec.arch for spec in specs)}"):
             locks = find_locks(specs, preferences, siblings[0] if siblings else None)
         self.fresh += locks

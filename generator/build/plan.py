@@ -123,6 +123,9 @@ def _image_steps(
     yield Assign("ENV", tuple(_variables(target, image).items()))
     if spec.ca_certificates:
         yield from _fixed("certificates")
+    asked = {package.partition("=")[0] for package in spec.apt}
+    if added := tuple(package for package in target.locked.added_apt if package not in asked):
+        yield Apt(added, comment="System packages that your Python packages link")
     if spec.apt:
         yield Apt(spec.apt, comment="Your system packages")
     yield from layers.user

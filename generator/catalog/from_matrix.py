@@ -8,7 +8,6 @@ from typing import Any
 
 from generator.catalog.index import Needs, Offer, by_preference
 from generator.catalog.needs import needs_of
-from generator.core.errors import InputError
 from generator.core.files import state_dir
 from generator.core.findings import Finding
 from generator.hardware.gpus import Gpu
@@ -17,16 +16,6 @@ from generator.solver.completions import best
 from generator.solver.options import options
 from generator.solver.query import Query
 from generator.verify import evidence
-
-_PACKAGE = Path(__file__).parent.parent
-
-
-def shipped_matrix() -> Path:
-    """Inside an installed package, or at the top of a checkout."""
-    for path in (_PACKAGE / "shipped/images.yaml", _PACKAGE.parent / "images.yaml"):
-        if path.is_file():
-            return path
-    raise InputError("There is no images.yaml here, and this installation ships none.", "Run `init`, or give -f FILE.")
 
 
 def matrix_offers(project: Project, more_gpus: Iterable[Gpu] = ()) -> tuple[tuple[Offer, ...], list[Finding]]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from generator.catalog.from_file import read_catalog
-from generator.catalog.from_matrix import matrix_offers, shipped_matrix
+from generator.catalog.from_matrix import matrix_offers
 from generator.catalog.index import Offer
 from generator.catalog.pick import pick
 from generator.cli import output
@@ -19,6 +19,7 @@ from generator.hardware.fit import Fit
 from generator.hardware.host import read_host
 from generator.hardware.machine import Machine
 from generator.lock.project import Project
+from generator.lock.shipped import shipped_matrix
 from generator.oci.reference import Repository
 
 

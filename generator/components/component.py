@@ -70,6 +70,8 @@ class Contents:
     apt: Sequence[str] = ()
     #: Wheels that would overwrite the framework's files. Neither `lock` nor pip in the image takes them.
     conflicts: Sequence[str] = ()
+    #: Those of them whose place the distribution takes, where a package asks for one.
+    stands_in_for: Sequence[str] = ()
     #: Globs for the wheels, besides the distribution and CUDA's, that pip in the image must not replace.
     pinned: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)

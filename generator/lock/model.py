@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from generator.core.errors import InputError
+from generator.core.findings import Finding
 from generator.core.formats import Plain, read_stored
 from generator.matrix.spec import Spec
 
@@ -112,6 +113,8 @@ class Lock:
     apt: tuple[AptPackage, ...] = ()
     #: A checksum of the base and the packages that `apt` was recorded for.
     apt_input: Plain | None = None
+    #: The apt packages that `lock` added, because the user's wheels link their libraries.
+    added_apt: tuple[Plain, ...] = ()
 
     def dumps(self) -> str:
         """Writes JSON with one package to a line, so that a diff shows what moved."""
@@ -163,7 +166,13 @@ def read_locks(root: Path) -> dict[str, Lock]:
 class Unsatisfiable(InputError):
     """No set of packages exists for a combination."""
 
-    def __init__(self, message: str, *blamed: str, remedy: str = "") -> None:
+    def __init__(
+        self, message: str, *blamed: str, remedy: str = "", culprit: str = "", findings: tuple[Finding, ...] = ()
+    ) -> None:
         super().__init__(message, remedy)
+        #: The package at fault, where one is.
+        self.culprit = culprit
+        #: The verdicts on packages that resolve, and cannot work together.
+        self.findings = findings
         #: Fields of `Choice`. Another try fails too unless it changes one of them; with none, every try does.
         self.blamed = blamed

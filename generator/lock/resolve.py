@@ -6,27 +6,23 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 
 from generator.components import frameworks
 from generator.components.component import Choice
-from generator.core.platform import NO_CUDA
+from generator.core import progress
 from generator.core.versions import matches, series
 from generator.cuda import libraries
 from generator.lock.conda import pin, resolve_conda
 from generator.lock.model import Base, CondaPackage, Lock, Unsatisfiable, Wheel, input_checksum, stack_checksum
 from generator.lock.sources import Describe, Sources
+from generator.lock.together import Chooser
 from generator.lock.wheels import WheelResolver
 from generator.matrix.spec import Spec
-from generator.solver.query import Query
-from generator.solver.verdict import check
 
 # build/files/install-conda is written against this py-rattler. Both run on the base's own Python.
 _INSTALLERS = ("uv>=0.13", "py-rattler==0.30.*")
 _OLDEST_BASE_PYTHON = "3.10"
-_OMIT = "Leave it out, or install what needs it with --no-deps: see the FROM recipe in docs/your-own-image.md."
 
 
 @dataclass(frozen=True)
@@ -47,28 +43,40 @@ class Preferences:
     #: For source packages: the matrix file's folder, and how to ask a build for its metadata.
     home: Path = Path()
     describe: Describe | None = None
+    #: The tool's own locks. They count last, and beyond CUDA only for the same framework, release and Python.
+    shipped: Sequence[Lock] = ()
 
-    def wheels(self, choice: Choice) -> dict[str, str]:
+    def wheels(self, framework: str, choice: Choice) -> dict[str, str]:
         """Gives the preferred version of each wheel. CUDA's count only from a lock with the same CUDA."""
 
         versions: dict[str, str] = {}
-        for locks in (self.own, self.neighbours, self.outdated):
+        for locks in (self.own, self.neighbours, self.outdated, self.shipped):
             known = [lock for lock in locks if lock.framework in frameworks()]
             known.sort(key=lambda lock: (not frameworks()[lock.framework].pins_cuda, lock.arch != choice.arch))
             for lock in known:
+                alike = lock.framework == framework and covers(choice, lock)
+                whole = alike if locks is self.shipped else locks is not self.outdated
                 for wheel in lock.wheels:
-                    is_cuda = libraries.of_wheel(wheel.name)
-                    if (is_cuda and lock.cuda == choice.cuda) or (not is_cuda and locks is not self.outdated):
+                    if lock.cuda == choice.cuda if libraries.of_wheel(wheel.name) else whole:
                         versions.setdefault(wheel.name, wheel.version)
-                for source in lock.sources if locks is not self.outdated else ():
+                for source in lock.sources if whole else ():
                     versions.setdefault(source.name, source.version)
         return versions
 
     def conda(self, choice: Choice) -> tuple[CondaPackage, ...]:
         """Gives the entry's own environment, or else the plainest one with this Python."""
-        plainest = sorted(self.neighbours, key=lambda lock: len(lock.conda))
+        plainest = (
+            lock for locks in (self.neighbours, self.shipped) for lock in sorted(locks, key=lambda x: len(x.conda))
+        )
         fitting = (lock for lock in (*self.own, *plainest) if matches(lock.python, choice.python))
         return next((lock.conda for lock in fitting if lock.arch == choice.arch), ())
+
+
+def covers(choice: Choice, lock: Lock) -> bool:
+    """Whether the lock's framework release, CUDA and Python are among those that `choice` stands for."""
+    version = (lock.version or "").partition("+")[0]
+    same_version = lock.version == choice.version or matches(version, choice.version)
+    return same_version and lock.cuda == choice.cuda and matches(lock.python, choice.python)
 
 
 def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
@@ -91,17 +99,20 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
     if distribution and choice.version:
         limits.append(distribution + _under(choice.version))
     toolkit = _toolkit_versions(choice.cuda, spec.arch) if choice.has_cuda else {}
-    preferred = toolkit | preferences.wheels(choice)
+    preferred = toolkit | preferences.wheels(spec.framework, choice)
     preferred.pop(distribution or "", None)
     stack = cache(lambda: resolve(replace(spec, packages=(), sources=()), choice, preferences))
     sources = Sources(spec, preferences.home, plain, limits, preferred, preferences.own, stack, preferences.describe)
     resolver, theirs = sources.resolver(ours), [*spec.packages, *sources.requirements(distribution)]
-    versions = resolver.versions([*ours, *theirs], limits, preferred)
-    without_user = plain.versions(ours, limits, versions) if theirs else versions
+    chosen = Chooser(spec, choice, resolver, plain, ours, theirs, limits, preferred).choose()
+    versions = chosen.versions
 
     version = versions[distribution] if distribution else choice.version
     cudnn = _verified_cudnn(spec, choice, version, versions, in_conda)
-    shared = (lock.installers for lock in (*preferences.own, *preferences.neighbours) if lock.arch == spec.arch)
+    for note in chosen.notes:
+        progress.say(note)
+    around = (*preferences.own, *preferences.neighbours, *preferences.shipped)
+    shared = (lock.installers for lock in around if lock.arch == spec.arch)
     lock = Lock(
         input=input_checksum(spec),
         stack=stack_checksum(spec),
@@ -115,8 +126,9 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
         base=preferences.base,
         installers=next(shared, ()) or _installers(spec.arch),
         conda=conda,
-        wheels=resolver.wheels(versions),
-        user_wheels=tuple(sorted(versions.keys() - without_user.keys())),
+        wheels=chosen.wheels,
+        user_wheels=chosen.user_wheels,
+        added_apt=chosen.apt,
         builder=builder,
     )
     return sources.added_to(lock, versions)
@@ -155,7 +167,6 @@ def _verified_cudnn(
     spec: Spec, choice: Choice, version: str | None, wheels: Mapping[str, str], conda: Mapping[str, str]
 ) -> str | None:
     """Gives the image's cuDNN, after checking that the packages hold one CUDA stack, and the right one."""
-    _refuse_conflicts(spec, choice, wheels)
     if not choice.has_cuda:
         return None
     runtime = wheels.get(libraries.wheel("cuda-runtime", choice.cuda)) or conda.get("cudatoolkit")
@@ -174,25 +185,3 @@ def _verified_cudnn(
     if cudnn is None:
         raise Unsatisfiable(f"{resolves} no cuDNN on {spec.arch}.", "version")
     return cudnn
-
-
-def _refuse_conflicts(spec: Spec, choice: Choice, wheels: Mapping[str, str]) -> None:
-    """Refuses another CUDA, a package that overwrites the framework, and a second framework for another CUDA."""
-    asked = {canonicalize_name(Requirement(package).name) for package in spec.packages}
-    parts = [name for name in wheels if libraries.of_wheel(name)]
-    foreign = [name for name in parts if choice.cuda == NO_CUDA or libraries.is_foreign(name, choice.cuda)]
-    if foreign:
-        text = f"The packages bring a CUDA stack that `cuda: {choice.cuda}` does not ask for: {', '.join(foreign[:4])}."
-        remedy = "Pin the package that needs it to a release for this CUDA, or change `cuda`."
-        raise Unsatisfiable(text, "version", "cuda", remedy=remedy)
-    for conflict in spec.components[0].conflicts(choice):
-        if conflict in wheels:
-            source = "is in `packages`" if conflict in asked else "is needed by one of `packages`"
-            raise Unsatisfiable(f"{conflict} {source}, and would overwrite the image's {spec.framework}.", remedy=_OMIT)
-    for other in frameworks().values():
-        name = other.distribution(choice) if other.cuda_undeclared and choice.has_cuda else None
-        if name and name in wheels and other.name != spec.framework:
-            for finding in check(Query(other.name, wheels[name], choice.cuda, arch=spec.arch)):
-                if finding.severity == "error":
-                    text = f"{name} in `packages`: {finding.message}"
-                    raise Unsatisfiable(text, "version", "cuda", remedy=finding.remedy)

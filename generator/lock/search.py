@@ -8,9 +8,9 @@ from generator.components.component import Choice
 from generator.core import progress
 from generator.core.errors import InputError
 from generator.core.platform import NO_CUDA
-from generator.core.versions import matches, numbers, series
+from generator.core.versions import numbers, series
 from generator.lock.model import Lock, Unsatisfiable
-from generator.lock.resolve import Preferences, resolve
+from generator.lock.resolve import Preferences, covers, resolve
 from generator.matrix.spec import Spec
 from generator.solver.options import options
 from generator.solver.query import Query
@@ -25,28 +25,32 @@ def find_locks(specs: Sequence[Spec], preferences: Preferences, sibling: Lock | 
     `sibling` is a lock of the same entry for another architecture, whose versions these must have."""
     choices = _choices(specs)
     if sibling:
-        choices = [choice for choice in choices if _covers(choice, sibling)][:1]
+        choices = [choice for choice in choices if covers(choice, sibling)][:1]
         if not choices:
             raise InputError(
                 f"{specs[0].origin}: {specs[0].arch} has no build of the versions that {sibling.arch} is locked to.",
                 "Run `lock --upgrade` on this entry to choose versions for both, or give each its own entry.",
             )
     elif preferences.own:
-        choices[:0] = [_like(preferences.own[0], choice) for choice in choices if _covers(choice, preferences.own[0])]
+        choices[:0] = [_like(preferences.own[0], choice) for choice in choices if covers(choice, preferences.own[0])]
     failures: list[tuple[Choice, Unsatisfiable]] = []
     for choice in choices:
         if len(failures) < _MOST_TRIES and not any(_fails_alike(choice, *failure) for failure in failures):
+            if failures:
+                progress.say(f"Trying {_describe(specs[0], choice)}")
             try:
                 locks = _resolve_all(choice, specs, preferences, sibling)
             except Unsatisfiable as error:
+                progress.log.debug("%s: %s", _describe(specs[0], choice), error.message)
                 failures.append((choice, error))
                 continue
             if failures:
                 progress.say(f"Passed over {_describe(specs[0], failures[0][0])}: {failures[0][1].message}")
             return locks
-    choice, first = failures[0]
-    text = f"{specs[0].origin}: {_describe(specs[0], choice)} cannot be locked. {first.message}"
-    raise InputError(text, first.remedy or _what_fits(specs[0]))
+    choice, telling = _most_telling(failures)
+    text = f"{specs[0].origin}: {_describe(specs[0], choice)} cannot be locked. {telling.message}".replace(" \n", "\n")
+    findings = tuple(replace(each, message=f"{specs[0].origin}: {each.message}") for each in telling.findings)
+    raise Unsatisfiable(text, remedy=telling.remedy or _what_fits(specs[0]), findings=findings)
 
 
 def _resolve_all(choice: Choice, specs: Sequence[Spec], preferences: Preferences, sibling: Lock | None) -> list[Lock]:
@@ -98,12 +102,6 @@ def _narrower(asked: str | None, known: str | None) -> str | None:
     return asked if asked and (known is None or len(numbers(asked)) >= len(numbers(known))) else known
 
 
-def _covers(choice: Choice, lock: Lock) -> bool:
-    version = (lock.version or "").partition("+")[0]
-    same_version = lock.version == choice.version or matches(version, choice.version)
-    return same_version and lock.cuda == choice.cuda and matches(lock.python, choice.python)
-
-
 def _like(lock: Lock, choice: Choice) -> Choice:
     cudnn = choice.cudnn and lock.cudnn and f"{choice.cudnn},=={series(lock.cudnn)}.*"
     return replace(choice, version=lock.version, python=lock.python, cudnn=cudnn or choice.cudnn)
@@ -112,6 +110,15 @@ def _like(lock: Lock, choice: Choice) -> Choice:
 def _fails_alike(choice: Choice, failed: Choice, error: Unsatisfiable) -> bool:
     """Whether `choice` keeps what was to blame for an earlier failure."""
     return all(getattr(choice, axis) == getattr(failed, axis) for axis in error.blamed)
+
+
+def _most_telling(failures: list[tuple[Choice, Unsatisfiable]]) -> tuple[Choice, Unsatisfiable]:
+    """Picks the failure that no choice can mend; or else the Python that came nearest; or else the newest choice."""
+    if not failures[-1][1].blamed:
+        return failures[-1]
+    if all(error.blamed == ("python",) for _, error in failures):
+        return min(failures, key=lambda failure: failure[1].message.count("\n"))
+    return failures[0]
 
 
 def _describe(spec: Spec, choice: Choice) -> str:

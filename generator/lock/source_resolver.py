@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from generator.core.parallel import parallel_map
 from generator.lock.model import SourcePackage, Unsatisfiable
 from generator.lock.source_metadata import Metadata
-from generator.lock.wheels import NeedsBuild, WheelResolver
+from generator.lock.wheels import NeedsBuild, Resolution, WheelResolver
 
 #: The Pythons for which a package's wheels are looked for, to tell whether it ships binaries.
 _PYTHONS = tuple(f"3.{minor}" for minor in range(7, 15))
@@ -34,22 +34,22 @@ class SourceResolver(WheelResolver):
     binary_only: set[str] = field(default_factory=set)
     _listings: dict[tuple[str, ...], list[dict[str, Any]]] = field(default_factory=dict)
 
-    def versions(
+    def resolution(
         self, requirements: Sequence[str], constraints: Iterable[str] = (), preferred: Mapping[str, str] | None = None
-    ) -> dict[str, str]:
+    ) -> Resolution:
         constraints = list(constraints)
         while True:
             try:
-                versions = super().versions(requirements, constraints, preferred)
+                found = super().resolution(requirements, constraints, preferred)
                 # uv reads the metadata of newer source releases itself, and takes them without a word.
-                new = [(x["name"], x["version"]) for x in self.files_of(versions) if not x.get("wheels")]
+                new = [(x["name"], x["version"]) for x in self.files_of(found.versions) if not x.get("wheels")]
                 new = [release for release in new if release not in self.releases]
             except NeedsBuild as needed:
                 new = [(needed.name, needed.version)]
                 if new[0] in self.releases or needed.name in self.binary_only:
                     raise
             if not new:
-                return versions
+                return found
             for name, version in new:
                 self._learn(name, version)
 

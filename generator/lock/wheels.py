@@ -9,6 +9,7 @@ import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,11 +23,11 @@ from uv import find_uv_bin
 
 from generator.core.errors import MachineError
 from generator.core.platform import ARCHES
-from generator.core.retrying import TransientError, is_transient, with_retries
-from generator.core.tables import table
+from generator.core.retrying import with_retries
 from generator.core.versions import numbers
 from generator.lock import mirrors
 from generator.lock.model import Unsatisfiable, Wheel
+from generator.lock.uv_failures import ENTRY, failure
 from generator.matrix.spec import Index, index_variable
 
 #: The oldest of the bases that are supported, Ubuntu 22.04.
@@ -44,22 +45,55 @@ class NeedsBuild(Unsatisfiable):
 
 
 @dataclass(frozen=True)
+class IndexFile:
+    """A wheel as an index lists it."""
+
+    wheel: Wheel
+    name: str
+    url: str
+    uploaded: datetime | None
+
+
+@dataclass(frozen=True)
+class Resolution:
+    versions: dict[str, str]
+    #: For each package, the packages that need it. The entry's own requirements do not count.
+    parents: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
 class WheelResolver:
     python: str
     arch: str
     indexes: tuple[Index, ...] = ()
+    #: Packages that are left out, whoever asks for them.
+    excluded: tuple[str, ...] = ()
 
     def versions(
         self, requirements: Sequence[str], constraints: Iterable[str] = (), preferred: Mapping[str, str] | None = None
     ) -> dict[str, str]:
         """Resolves every package that `requirements` need. A `preferred` version is taken wherever it fits."""
+        return self.resolution(requirements, constraints, preferred).versions
+
+    def resolution(
+        self, requirements: Sequence[str], constraints: Iterable[str] = (), preferred: Mapping[str, str] | None = None
+    ) -> Resolution:
+        """Like `versions`, and tells what brought each package."""
         # uv prefers the pins that it finds in its output file.
         earlier = "\n".join(f"{name}=={version}" for name, version in (preferred or {}).items())
-        files = {"constraints.txt": "\n".join(constraints), "out.txt": earlier}
+        files = {
+            "constraints.txt": "\n".join(constraints),
+            "excluded.txt": "\n".join(self.excluded),
+            "out.txt": earlier,
+        }
+        parents: dict[str, list[str]] = {}
 
         def pins(wanted: Sequence[str], *, strict: bool) -> dict[str, str]:
-            arguments = ["--constraints", "constraints.txt", "--no-annotate"]
+            arguments = ["--constraints", "constraints.txt", "--annotation-style", "line"]
+            arguments += ["--excludes", "excluded.txt"] if self.excluded else []
             text = self._compile(wanted, files, "out.txt", arguments, strict=strict)
+            for name, via in re.findall(r"^([\w.-]+)==.*# via (.*)", text, re.MULTILINE):
+                parents[name] = [parent for parent in via.split(", ") if " " not in parent and parent != ENTRY]
             return dict(re.findall(r"^([\w.-]+)==(\S+)", text, re.MULTILINE))
 
         # uv ties only direct requirements to an index. So a loose pass finds which of the indexes' packages are
@@ -71,11 +105,15 @@ class WheelResolver:
             resolved = pins([*requirements, *sorted(tied)], strict=True)
             if resolved.keys() & self._index_of.keys() <= tied:
                 break
-        return resolved
+        return Resolution(resolved, parents)
 
     def wheels(self, versions: Mapping[str, str]) -> tuple[Wheel, ...]:
         """Finds the one file of each package that an installer would choose. A source release has none."""
-        return tuple(self._best_wheel(package) for package in self.files_of(versions) if package.get("wheels"))
+        return tuple(file.wheel for file in self.files(versions))
+
+    def files(self, versions: Mapping[str, str]) -> list[IndexFile]:
+        """Like `wheels`, and tells where each is."""
+        return [self._best_wheel(package) for package in self.files_of(versions) if package.get("wheels")]
 
     def urls(self, wheels: Iterable[Wheel]) -> dict[str, str]:
         """Where the indexes serve these locked wheels today, by SHA-256."""
@@ -100,17 +138,20 @@ class WheelResolver:
         """The arguments, and their files, that tell uv which source releases it may choose."""
         return ["--only-binary", ":all:"], {}
 
-    def _best_wheel(self, package: dict[str, Any]) -> Wheel:
+    def _best_wheel(self, package: dict[str, Any]) -> IndexFile:
+        def name_of(file: dict[str, Any]) -> str:
+            return file.get("name") or unquote(file.get("url", file.get("path", "")).rpartition("/")[2])
+
         def preference(file: dict[str, Any]) -> Any:
-            name = file.get("name") or unquote(file.get("url", file.get("path", "")).rpartition("/")[2])
-            _, _, build, tags = parse_wheel_filename(name)
+            _, _, build, tags = parse_wheel_filename(name_of(file))
             return max(self._ranks.get(tag, -1) for tag in tags), build
 
         best = max(package["wheels"], key=preference)
         if "sha256" not in best.get("hashes", {}):
             raise Unsatisfiable(f"The index gives no SHA-256 for {package['name']}, so it cannot be locked.")
         index = self._index_of.get(package["name"])
-        return Wheel(package["name"], package["version"], best["hashes"]["sha256"], best.get("size", 0), index)
+        wheel = Wheel(package["name"], package["version"], best["hashes"]["sha256"], best.get("size", 0), index)
+        return IndexFile(wheel, name_of(best), best.get("url", ""), best.get("upload-time"))
 
     @cached_property
     def _ranks(self) -> dict[Tag, int]:
@@ -129,7 +170,7 @@ class WheelResolver:
 
     def _project(self, requirements: Sequence[str], *, strict: bool) -> str:
         # JSON's strings and arrays are TOML's too.
-        lines = ['[project]\nname = "this-entry"\nversion = "0"', f"dependencies = {json.dumps(list(requirements))}"]
+        lines = [f'[project]\nname = "{ENTRY}"\nversion = "0"', f"dependencies = {json.dumps(list(requirements))}"]
         direct = {canonicalize_name(Requirement(requirement).name) for requirement in requirements}
         lines.append("[tool.uv.sources]")
         lines += [f'"{name}" = {{ index = "{index}" }}' for name, index in self._index_of.items() if name in direct]
@@ -168,18 +209,7 @@ class WheelResolver:
             if "PYTHONHASHSEED" in result.stderr and (release := re.search(r"build `([\w.-]+)==(.+?)`", result.stderr)):
                 raise NeedsBuild(release[1], release[2])
             _refuse_denied(self.indexes)
-            raise _failure(result.stderr)
-
-
-def _failure(stderr: str) -> Exception:
-    text = re.sub(r"^warning: .*\n", "", stderr, flags=re.MULTILINE).strip().removeprefix("error: ")
-    if re.search(r"401 Unauthorized|403 Forbidden|[Mm]issing credentials", text):
-        return MachineError(f"A package index refused the request.\n{text}", "Put its login in ~/.netrc.")
-    if "No solution found" not in text:
-        kind = TransientError if is_transient(text) else MachineError
-        return kind(f"The package index could not be read.\n{text}", "PIP_INDEX_URL names a mirror.")
-    row = next(row for row in table(__file__, "uv-failures")["failure"] if re.search(row["match"], text))
-    return Unsatisfiable(text, *row["blamed"], remedy=row.get("remedy", ""))
+            raise failure(result.stderr, self.python, self.arch)
 
 
 def _refuse_denied(indexes: tuple[Index, ...]) -> None:

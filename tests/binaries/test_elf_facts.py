@@ -28,6 +28,7 @@ def test_cuda_libraries_that_are_opened_by_name():
         ((), None),
         (("module compiled against ABI version 0x%x", "numpy.core._multiarray_umath"), 1),
         (("module compiled against ABI version 0x%x", "numpy._core._multiarray_umath"), 2),
+        (("module compiled against ABI version 0x", "numpy.corenumpy._corecalled"), 2),  # As Rust stores them.
     ],
 )
 def test_numpy_abi(strings, major):

@@ -1,0 +1,154 @@
+"""Why a wheel cannot work in an image, though its metadata allows it."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import PurePosixPath
+
+from generator.binaries.elf import Elf
+from generator.binaries.system import apt_packages
+from generator.components import frameworks
+from generator.components.component import Choice
+from generator.core.findings import Finding, has_error
+from generator.core.platform import NO_CUDA
+from generator.core.versions import numbers
+from generator.cuda import libraries
+from generator.lock.inspection import Inside
+from generator.lock.wheels import IndexFile
+from generator.solver.options import options
+from generator.solver.query import Query
+from generator.solver.verdict import check
+
+MISMATCH, NUMPY_ABI = "extension-mismatch", "numpy-abi"
+#: The libraries whose names end in CUDA's own major version. cuFFT and others count their own.
+_LINKED = re.compile(r"lib(?:cudart|cublas|cublasLt|nvrtc|nvJitLink)\.so\.(\d+)")
+#: Statically linked parts of CUDA name NVRTC and nvJitLink too, and do without them.
+_OPENED = re.compile(r"lib(?:cudart|cublas|cublasLt)\.so\.(\d+)")
+_TORCH_LIBRARY = re.compile(r"lib(?:torch(?:_(?:cpu|cuda|python))?|c10(?:_cuda)?)\.so")
+
+#: What OpenCV, FFmpeg's users and OpenMP need. A library of another package is often linked only by a spare plug-in.
+_ADDED = {"libgl1", "libglib2.0-0", "libxcb1", "libx11-6", "libxext6", "libsm6", "libice6", "ffmpeg", "libgomp1"}
+
+
+@dataclass(frozen=True)
+class Misfit:
+    file: IndexFile
+    code: str
+    #: What follows the wheel's name and version in a sentence.
+    reason: str
+    remedy: str
+    #: The fields of `Choice` that another try must change.
+    blamed: tuple[str, ...]
+    #: Whether an earlier release of the wheel may fit.
+    too_new: bool = False
+
+    def finding(self, brought_by: str = "") -> Finding:
+        wheel = self.file.wheel
+        message = f"{wheel.name} {wheel.version}{brought_by} {self.reason}."
+        return Finding(self.code, "error", message, self.remedy, {"package": wheel.name})
+
+
+def is_extension(file: IndexFile) -> bool:
+    """Whether a wheel is worth reading. The names and metadata of PyTorch and of CUDA's own say enough."""
+    return file.wheel.name != "torch" and not libraries.of_wheel(file.wheel.name)
+
+
+def by_tables(file: IndexFile, choice: Choice) -> Misfit | None:
+    """Judges a second framework whose wheel does not declare its CUDA. That needs no download."""
+    for other in frameworks().values():
+        if choice.has_cuda and other.cuda_undeclared and other.distribution(choice) == file.wheel.name:
+            query = Query(other.name, file.wheel.version, arch=choice.arch)
+            served = (cuda for each in options(query) if each.default_index for cuda in each.cuda if cuda != NO_CUDA)
+            majors = {numbers(cuda)[0] for cuda in served}
+            if majors and has_error(check(replace(query, cuda=choice.cuda))):
+                return _other_cuda(file, majors, "", choice)
+    return None
+
+
+def by_cuda(file: IndexFile, inside: Inside, choice: Choice) -> Misfit | None:
+    """Judges the CUDA libraries that a wheel links or opens. One build for this CUDA among spare ones is enough."""
+    if not choice.has_cuda:
+        return None
+    own = inside.names
+    bundled = {re.split(r"[-.]", name)[0] for name in own}
+    wanted: dict[int, str] = {}
+    for path, elf in inside.binaries:
+        if re.match(rf"lib(?:{libraries.pattern('files')})[-.]", PurePosixPath(path).name):
+            continue
+        linked = (_LINKED.match(name) for name in elf.needed if name not in own)
+        opened = (_OPENED.match(name) for name in elf.opens if name.partition(".")[0] not in bundled)
+        wanted |= {int(found[1]): found.string for found in (*opened, *linked) if found}
+    if not wanted or choice.major in wanted:
+        return None
+    return _other_cuda(file, set(wanted), f" (it loads {wanted[max(wanted)]})", choice)
+
+
+def _other_cuda(file: IndexFile, majors: set[int], evidence: str, choice: Choice) -> Misfit:
+    named = " or ".join(map(str, sorted(majors)))
+    reason = f"is built for CUDA {named}{evidence}, and the image has CUDA {choice.cuda}"
+    remedy = f"Set `cuda` to {named} or leave it out, or ask for a {file.wheel.name} for CUDA {choice.major}."
+    return Misfit(file, MISMATCH, reason, remedy, ("major",), too_new=min(majors) > choice.major)
+
+
+def by_symbols(file: IndexFile, inside: Inside, torch: IndexFile, read: Callable[[IndexFile], Inside]) -> Misfit | None:
+    """Holds the symbols that an extension takes from PyTorch against those that the locked PyTorch has."""
+    extensions = {path: elf for path, elf in inside.binaries if any(map(_TORCH_LIBRARY.fullmatch, elf.needed))}
+    if not extensions or _vouches(inside, extensions.values(), torch.wheel.name):
+        return None
+    theirs = read(torch)
+    given, libraries_given = theirs.defined | inside.defined, theirs.names
+    # Files whose names differ only in numbers, or in cpu and cuda, are builds of one thing, of which one is loaded.
+    builds: dict[str, list[list[str]]] = {}
+    for path, elf in extensions.items():
+        absent = [name for name in elf.needed if _TORCH_LIBRARY.fullmatch(name) and name not in libraries_given]
+        builds.setdefault(re.sub(r"\d+|cpu|cuda", "", path), []).append([*absent, *sorted(elf.undefined - given)])
+    missing = next((each[-1][0] for each in builds.values() if all(each)), None)
+    if missing is None:
+        return None
+    reason = f"is built for another PyTorch: {torch.wheel.version} has no {missing[:80]}"
+    remedy = f"Ask for a release of {file.wheel.name} for this PyTorch, or change `version`."
+    return Misfit(file, MISMATCH, reason, remedy, ("version",), too_new=not _before(file.uploaded, torch.uploaded))
+
+
+def _vouches(inside: Inside, extensions: Iterable[Elf], torch: str) -> bool:
+    """Whether the metadata settles it: by one release, or by the oldest for what uses only the stable C interface."""
+    stable = not any(symbol.startswith("_Z") for elf in extensions for symbol in elf.undefined)
+    limit = rf"{torch}\W*(?:==|~=)" if not stable else rf"{torch}\b[ (<\d.,]*(?:==|~=|>=)"
+    return any(re.match(limit, line) and "extra" not in line for line in inside.requires)
+
+
+def _before(one: datetime | None, other: datetime | None) -> bool:
+    return bool(one and other and one.date() < other.date())
+
+
+def by_numpy(file: IndexFile, inside: Inside, versions: Mapping[str, str]) -> Misfit | None:
+    """Finds a wheel that was compiled for NumPy 1 beside a later NumPy."""
+    numpy = versions.get("numpy", "0")
+    if numbers(numpy) < (2,) or {elf.numpy for _, elf in inside.binaries if elf.numpy} != {1}:
+        return None
+    remedy = f"Ask for a newer {file.wheel.name}, or for a Python and packages that allow numpy<2."
+    return Misfit(file, NUMPY_ABI, f"is built for NumPy 1, not {numpy}", remedy, ("version", "python"))
+
+
+def foreign_cuda(names: Iterable[str], choice: Choice) -> Iterator[str]:
+    """Yields the wheels that, by their names, belong to another CUDA than the image's."""
+    for name in names:
+        suffix = re.search(r"-cu(1\d)(?:-|$)", name)
+        if libraries.of_wheel(name):
+            if not choice.has_cuda or libraries.is_foreign(name, choice.cuda):
+                yield name
+        elif suffix and int(suffix[1]) != choice.major:
+            yield name
+
+
+def system_packages(insides: Mapping[str, Inside]) -> dict[str, list[str]]:
+    """Gives the well-known apt packages that wheels need, each with those wheels' names."""
+    held = {name for inside in insides.values() for name in inside.names}
+    found: dict[str, list[str]] = {}
+    for name, inside in insides.items():
+        needed = {library for _, elf in inside.binaries for library in elf.needed} - held
+        for package in apt_packages(needed):
+            if package in _ADDED:
+                found.setdefault(package, []).append(name)
+    return found
