@@ -13,6 +13,7 @@ from generator.engine import images
 from generator.lock.model import Wheel, input_checksum
 from generator.lock.project import Target
 from tests.build.engine_relay import EngineRelay
+from tests.build.source_packages import GitServer
 from tests.build.wheel_index import WheelIndex
 from tests.build.workspace import SMALL, Workspace, shipped
 from tests.publish.fixtures import *  # noqa: F403
@@ -66,3 +67,10 @@ def private(workspace, index, engine, small_image):
     write_atomically(workspace.path / "dockerfiles" / image.id / "lock.json", image.lock.dumps())
     yield workspace
     images.remove(engine, image.reference)
+
+
+@pytest.fixture
+def git_server(tmp_path_factory):
+    with GitServer(tmp_path_factory.mktemp("git")) as server:
+        yield server
+        server.shutdown()

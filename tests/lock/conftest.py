@@ -1,1 +1,1 @@
-from tests.build.conftest import index, small, workspace  # noqa: F401
+from tests.build.conftest import git_server, index, small, workspace  # noqa: F401
