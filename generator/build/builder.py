@@ -104,6 +104,8 @@ def _follow(image: Target, chunks: Iterable[str], on_step: Callable[[int], None]
                     step = _brief(line)
                     ending.clear()
                     on_step(int(started[1] or 1) - 1)
+                elif re.search(_LOG["summary"], line):
+                    ending = deque([line[:300]], _SHOWN_LINES)
                 elif line.strip() and not re.match(_LOG["noise"], line):
                     ending.append(line[:300])
                 if " RUN " in step and re.match(_LOG["run_begins"], line):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from generator.build.service import environment
+from generator.build import service
 from generator.components import components
 from generator.components.component import Locked
 from generator.components.steps import Apt, Assign, Copy, CopyOwn, Pin, Run, Stage, Step, Wheels
@@ -70,7 +70,9 @@ class SourceStages:
         if "nvcc" in package.needs:
             with_devel = replace(self.image, components=(*self.image.components, "devel"))
             variables = {**devel.env, **self.target.framework.env(with_devel), "CUDAARCHS": _cmake_targets(self.image)}
-        if package.kind != "wheel" and (variables := variables | environment(spec, variables)):
+        # These two would hide the stage's own tools.
+        variables |= {k: v for k, v in service.environment(spec, {}).items() if k not in ("PATH", "PYTHONPATH")}
+        if variables and package.kind != "wheel":
             yield Assign("ENV", tuple(variables.items()))
 
     def _build(self, package: SourcePackage, job: str) -> Iterator[Step]:

@@ -1,6 +1,5 @@
 """Resolves with source releases, for the packages that have no wheel. uv is never let to run their code."""
 
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,8 +14,9 @@ from generator.lock.model import SourcePackage, Unsatisfiable
 from generator.lock.source_metadata import Metadata
 from generator.lock.wheels import NeedsBuild, Resolution, WheelResolver
 
-#: The Pythons for which a package's wheels are looked for, to tell whether it ships binaries.
-_PYTHONS = tuple(f"3.{minor}" for minor in range(7, 15))
+#: The Pythons for which a package's wheels are looked for, to tell whether it ships binaries. Each costs a run of
+#: uv, and a release's wheels are for neighbouring Pythons, so every other one is enough.
+_PYTHONS = ("3.8", "3.10", "3.12", "3.14")
 #: In a conflict, uv walks back through a package's releases, to ones from before wheels.
 _MOST_RELEASES = 4
 
@@ -59,7 +59,7 @@ class SourceResolver(WheelResolver):
         return self._listings[key]
 
     def build_options(self) -> tuple[list[str], dict[str, str]]:
-        arguments = ["--no-build-isolation", "--python", sys.executable, "--config-file", "sources.toml"]
+        arguments = ["--no-build-isolation", "--config-file", "sources.toml"]
         arguments += [f"--only-binary={name}" for name in sorted(self.binary_only)]
         return arguments, {"sources.toml": "".join(map(_as_setting, self.releases.values()))}
 

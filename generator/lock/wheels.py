@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import tempfile
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
@@ -187,6 +188,7 @@ class WheelResolver:
         command = [find_uv_bin(), "pip", "compile", "pyproject.toml", "--output-file", output, *arguments]
         command += ["--no-config", "--no-header", "--no-progress", "--color", "never", *options]
         command += ["--no-python-downloads", "--python-version", self.python, "--python-platform", platform]
+        command += ["--python", sys.executable]  # Or uv would start every Python on PATH, to find the nearest.
         command += [] if strict else ["--index-strategy", "unsafe-best-match"]
         with tempfile.TemporaryDirectory() as folder:
             access = {"netrc": mirrors.netrc_text(self.indexes), "ca.pem": mirrors.trusted_certificates()}

@@ -49,6 +49,8 @@ def read_direct(text: str, folder: Path, within: str = "") -> Direct:
     from packaging.markers import InvalidMarker, Marker
     from packaging.utils import canonicalize_name
 
+    if re.search(r"\bgit@[\w.-]+:(?!\d+/)", text):
+        raise InputError("Write a git address as git+ssh://git@HOST/PATH, with a slash after the host.")
     if not (form := _FORM.fullmatch(text)):
         raise InputError(f"{quoted(text)} is not a requirement.")
     where, _, fragment = form["where"].partition("#")

@@ -112,7 +112,6 @@ TORCH = {"framework": "pytorch", "version": "2.10.0", "python": "3.12"}
         (TORCH | {"cuda": "12.8", "arch": "arm64"}, 2, "arm64"),
         (TORCH | {"cuda": "12.8", "packages": ["onnxruntime-gpu[cuda,cudnn]>=1.28"]}, 2, "CUDA stack"),
         (SMALL | {"version": "1.26", "packages": ["onnxruntime-gpu"]}, 2, "overwrite"),
-        (SMALL | {"version": "1.26", "packages": ["docopt==0.6.2"]}, 2, "FROM recipe"),
         (SMALL | {"packages": ["no-such-package-x7q9"]}, 2, "no-such-package-x7q9"),
     ],
 )

@@ -29,7 +29,7 @@ def test_all_mistakes_come_at_once(folder, cli):
         ("images.yaml:7", "Duplicate key 'cuda': line 6"),
         ("images.yaml:8", "indented with a tab"),
         ("images.yaml:8", "Did you mean python?"),
-        ("more.txt:2", "editable"),
+        ("more.txt:2", "not a Python project"),
     ]
     assert heading == "8 mistakes:"
     for line, (place, words) in zip(lines, expected, strict=True):

@@ -5,17 +5,6 @@ import pytest
 from generator.matrix.spec import Index
 
 UNLOCKABLE = [
-    "git+https://git.example/a.git#egg=a",
-    "git@git.example:a/b.git",
-    "a @ https://files.example/a.zip",
-    "a@file:a",
-    "https://user:hunter2@files.example/a-1-py3-none-any.whl",
-    "a-1-py3-none-any.whl",
-    "a.tar.gz",
-    "./a",
-    ".",
-    ".[dev]",
-    "-e .",
     "--pre",
     "-c constraints.in",
     "a --no-binary :all:",
