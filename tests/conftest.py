@@ -26,6 +26,7 @@ def private_state(tmp_path_factory):
         patch.setenv("GPU_IMAGES_HOME", str(tmp_path_factory.mktemp("state")))
         patch.setenv("GPU_IMAGES_CACHE", os.environ.get("GPU_IMAGES_CACHE") or str(tmp_path_factory.mktemp("cache")))
         patch.setenv("GPU_IMAGES_BOOTSTRAP", "1")
+        patch.setenv("GPU_IMAGES_SKIP_APT", "1")
         yield
 
 

@@ -5,6 +5,7 @@ They are not pinned, because a mirror drops a version as soon as it has a newer 
 
 import hashlib
 import json
+import os
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -56,7 +57,7 @@ def recorded(target: Target, home: Path, earlier: Lock | None, *, refresh: bool)
         lock = replace(lock, apt=(), apt_input=None)
         if earlier and earlier.apt_input == checksum:
             lock = replace(lock, apt=earlier.apt, apt_input=checksum)
-        if refresh or not lock.apt:
+        if (refresh or not lock.apt) and os.environ.get("GPU_IMAGES_SKIP_APT") != "1":
             lock = replace(lock, apt=_versions(target, asked), apt_input=checksum)
     except FactoryError as error:
         progress.say(f"The versions of {target.id}'s system packages were not recorded. {error.message}")

@@ -58,7 +58,8 @@ def test_a_mistaken_upgrade_is_refused(small, arguments, said):
     assert said in small.run("lock", "--upgrade-package", *arguments, status=2).stderr
 
 
-def test_the_recorded_system_packages_are_those_of_the_image(workspace, engine, small_image):
+def test_the_recorded_system_packages_are_those_of_the_image(workspace, engine, small_image, monkeypatch):
+    monkeypatch.delenv("GPU_IMAGES_SKIP_APT")
     workspace.write(SMALL | {"arch": ARCH})
     workspace.borrow(shipped().select([small_image])[0].id)
     workspace.run("lock", "--system")
