@@ -1,4 +1,4 @@
-"""`make bench`: our CUDA 13 family against two hand-written peers. Needs root, 45 GB and about 50 minutes.
+"""`make bench`: our CUDA 13 family against two hand-written peers. Needs root, 60 GB and about an hour.
 
 Each figure is saved to reports/bench.json as it is taken. docs/performance.md has the method.
 """
@@ -8,6 +8,7 @@ import json
 import os
 import platform
 import shutil
+import statistics
 import tempfile
 import time
 from collections.abc import Iterator
@@ -24,12 +25,13 @@ from generator.lock.project import Project
 FAMILY = ("pytorch", "jax", "onnxruntime", "cupy")
 CONV = "import torch; print(torch.nn.functional.conv2d(torch.ones(1, 1, 5, 5), torch.ones(1, 1, 3, 3)).sum())"
 REPORT = ROOT / "reports/bench.json"
-PARTS = ("ours", "pip", "uv", "buildx", "scale")
+PARTS = ("ours", "layers", "pip", "uv", "buildx", "scale")
 
 
 class Bench:
     def __init__(self, rig: Rig, work: Path, figures: dict[str, float]) -> None:
         self.rig, self.work, self.figures = rig, work, figures
+        self.samples: dict[str, list[float]] = {}
         shipped, arch = Project.load(ROOT / "images.yaml"), arch_name(platform.machine())
         self.family = [shipped.select([f"{name}-*-cuda13*-{arch}"])[0] for name in FAMILY]
         self.torch, *self.others = self.family
@@ -40,7 +42,6 @@ class Bench:
         small = shipped.select([f"onnxruntime-*-cpu-*-{arch}"])[0]
         rig.generator("-f", str(ROOT / "images.yaml"), "build", small.id)
         self.base = self.inspect(small.reference, ".Config.Labels")["org.opencontainers.image.base.name"]
-        rig.memory.clear()
 
     def write_matrix(self, *torch_packages: str) -> None:
         keys = ("framework", "cuda", "python", "arch")
@@ -53,7 +54,8 @@ class Bench:
         return found
 
     def note(self, name: str, value: float) -> None:
-        self.figures[name] = round(value, 3)
+        self.samples.setdefault(name, []).append(value)
+        self.figures[name] = round(statistics.median(self.samples[name]), 3)
         REPORT.write_text(json.dumps(self.figures, indent=2))
         print(f"== {name}: {self.figures[name]}", flush=True)
 
@@ -86,6 +88,7 @@ class Bench:
     def ours(self) -> None:
         rig = self.rig
         rig.empty(keep=self.base)
+        rig.memory.clear()
         with self.timing("build ours"):
             rig.generator("build", "pytorch")
         with self.timing("others ours"):
@@ -126,6 +129,36 @@ class Bench:
         self.write_matrix()
         self.rig.generator("lock")
 
+    def layers(self) -> None:
+        """The layers builder, from the lock to a tested and published image."""
+        rig, build = self.rig, ("build", "--builder", "layers")
+        rig.empty(keep=self.base)
+        rig.memory.clear()
+        with empty_registry(self.work / "layers") as registry:
+            publish = ("publish", "--repository", f"{registry.address}/ours", "--allow-untested-gpu")
+            with self.timing("build layers"):
+                rig.generator(*build, "pytorch")
+            with self.timing("static layers"):
+                rig.generator("audit", self.torch.reference)
+            with self.timing("test layers"):
+                rig.generator("test", "pytorch")
+            with self.timing("publish layers"):
+                rig.generator(*publish, "pytorch")
+            with self.timing("others layers"):
+                rig.generator(*build, "--jobs", "2")
+            for framework in FAMILY:
+                self.stage(registry, framework)
+            self.note("stored layers", registry.stored_bytes())
+            self.write_matrix("tqdm")
+            with self.timing("add package layers"):
+                rig.generator(*build, "pytorch")
+                rig.generator("audit", self.torch.reference)
+                self.stage(registry, "pytorch")
+            self.write_matrix()
+            rig.generator("lock")
+            self.pull_to_conv("pull layers", f"{registry.address}/ours:{self.torch.tag}")
+        self.note("memory layers", max(rig.memory.values()))
+
     def buildx(self) -> None:
         self.rig.empty(keep=self.base)
         with self.timing("build buildx"):
@@ -164,14 +197,16 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, help="Run these parts, and keep the others' last figures.")
-    only = parser.parse_args().only
+    parser.add_argument("--rounds", type=int, default=1, help="Run each part this often, and keep the medians.")
+    arguments = parser.parse_args()
+    only = arguments.only
     REPORT.parent.mkdir(exist_ok=True)
     figures = json.loads(REPORT.read_text()) if only and REPORT.exists() else {}
     with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="bench") as folder:
         work = Path(folder)
         with private_engine(work / "engine", work / "project", "classic") as rig:
             bench = Bench(rig, work, figures)
-            for part in only or PARTS:
+            for part in list(only or PARTS) * arguments.rounds:
                 getattr(bench, part)()
     print(table.render(figures))
 

@@ -30,6 +30,7 @@ class Rig:
     @property
     def environment(self) -> dict[str, str]:
         own = {"DOCKER_HOST": f"unix://{self.folder}/docker.sock", "GPU_IMAGES_HOME": str(self.folder / "home")}
+        own["GPU_IMAGES_CACHE"] = str(self.folder / "cache")
         return os.environ | own | {"PYTHONPATH": str(ROOT), "DOCKER_BUILDKIT": "0"}
 
     def run(self, *command: str | Path, env: dict[str, str] | None = None) -> str:
@@ -50,7 +51,8 @@ class Rig:
         return output.strip()
 
     def empty(self, keep: str | None = None) -> None:
-        """Removes every image and all build cache, except the image `keep`."""
+        """Removes every image except `keep`, all build cache, and our downloads and layer store."""
+        shutil.rmtree(self.folder / "cache", ignore_errors=True)
         saved = self.folder / "kept.tar"
         if keep and not saved.exists():
             self.run("docker", "save", "--output", saved, keep)

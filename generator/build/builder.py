@@ -3,13 +3,16 @@
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from generator.build import bases, context
+from generator.build import bases, context, sources
+from generator.build.layers.assembly import assemble
 from generator.build.plan import Plan, folder_in_context
+from generator.build.render import render
 from generator.build.settings import host_settings
+from generator.components.steps import Stage, Step, Wheels
 from generator.core import labels, progress
 from generator.core.errors import FactoryError, MachineError
 from generator.core.files import spool, state_dir
@@ -18,6 +21,7 @@ from generator.core.tables import table
 from generator.engine import Engine, containers, images
 from generator.engine.builds import BuildFailed, BuildRequest, build_classic, build_with_buildx
 from generator.lock.project import Target
+from generator.oci.store import Scan, Store
 
 _LOG = table(__file__, "builder")
 _SHOWN_LINES = 20
@@ -26,6 +30,7 @@ _SHOWN_LINES = 20
 class Builder(StrEnum):
     SDK = "sdk"
     BUILDX = "buildx"
+    LAYERS = "layers"
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Job:
     plan: Plan
     builder: Builder = Builder.SDK
     use_cache: bool = True
+    #: Is shown the plain tar of each layer while the layers builder makes it.
+    scan: Scan | None = None
 
     def is_built(self, engine: Engine) -> bool:
         target = self.plan.target
@@ -49,28 +56,55 @@ def build(engine: Engine, job: Job, on_step: Callable[[int], None] = lambda _: N
     target, arch = job.plan.target, job.plan.target.spec.arch
     containers.require_arch(engine, arch)
     base = bases.obtain(engine, target.locked.base, arch)
-    run = build_classic if job.builder is Builder.SDK else build_with_buildx
-    with spool() as archive, host_settings(engine, target) as settings, progress.step(f"Building {target.id}"):
-        checksum = context.pack(context.complete(job.plan), archive)
+    (state_dir("logs") / f"{target.id}.log").write_text("")
+    with spool() as archive, progress.step(f"Building {target.id}"):
+        marks = _build_labels(base) | {labels.SOURCE: context.pack(context.complete(job.plan), archive)}
         request = BuildRequest(
             context=archive,
             dockerfile=folder_in_context(target) + "Dockerfile",
             tag=target.reference,
             arch=arch,
-            arguments={"BASE": base.reference} | settings.arguments,
-            labels=_build_labels(base) | {labels.SOURCE: checksum},
-            host_network=settings.host_network,
+            arguments={"BASE": base.reference},
+            labels=marks,
+            host_network=False,
             use_cache=job.use_cache,
         )
 
-        def attempt() -> None:
-            archive.seek(0)
-            archive.flush()  # A seek within Python's buffer does not move the descriptor, which buildx reads.
-            _follow(target, run(engine, request), on_step)
+        def build_part(steps: Sequence[Step], name: str) -> None:
+            plan = replace(job.plan, steps=tuple(steps))
+            context.replace_file(archive, request.dockerfile, render(plan)["Dockerfile"])
+            _run(engine, replace(job, plan=plan), replace(request, tag=name, labels={}), lambda _: None)
 
-        with_retries(attempt)
+        if job.builder is Builder.LAYERS:
+            below = images.local_or_pulled(engine, base.reference)
+            assemble(engine, job.plan, build_part, below, marks, Store(job.scan), use_cache=job.use_cache)
+        else:
+            _run(engine, job, request, on_step)
     if not images.inspect(engine, target.reference):
         raise MachineError(f"The engine ended the build of {target.id} with no image.", "Run this again.")
+
+
+def _run(engine: Engine, job: Job, request: BuildRequest, on_step: Callable[[int], None]) -> None:
+    """Has the engine build a Dockerfile, with this host's way to the packages."""
+    target = job.plan.target
+    run = build_with_buildx if job.builder is Builder.BUILDX else build_classic
+    with host_settings(engine, target, own_indexes=any(map(_may_use_indexes, job.plan.steps))) as settings:
+        arguments = {**request.arguments, **settings.arguments}
+
+        def attempt() -> None:
+            request.context.seek(0)
+            request.context.flush()  # A seek within Python's buffer does not move the descriptor, which buildx reads.
+            log = run(engine, replace(request, arguments=arguments, host_network=settings.host_network))
+            _follow(target, log, on_step)
+
+        with_retries(attempt)
+
+
+def _may_use_indexes(step: Step) -> bool:
+    """Whether the step installs from one of the entry's indexes, or starts the stage of a source package."""
+    if isinstance(step, Stage):
+        return step.name.startswith(sources.STAGE)
+    return isinstance(step, Wheels) and bool(step.index_url)
 
 
 def _build_labels(base: bases.LocalBase) -> dict[str, str]:
@@ -96,7 +130,7 @@ def _follow(image: Target, chunks: Iterable[str], on_step: Callable[[int], None]
     """Writes the builder's log, shows its progress, and words its failure."""
     log_path = state_dir("logs") / f"{image.id}.log"
     step, ending = "the start", deque[str](maxlen=_SHOWN_LINES)
-    with log_path.open("w", buffering=1, encoding="utf-8") as log:
+    with log_path.open("a", buffering=1, encoding="utf-8") as log:
         try:
             for line in _lines(chunks):
                 log.write(line + "\n")

@@ -24,7 +24,7 @@ Context = Mapping[str, bytes | Path]
 _Member = tuple[tarfile.TarInfo, IO[bytes] | None]
 
 #: The time that files/image-layer gives every file.
-_FILE_TIME = 946684800
+FILE_TIME = 946684800
 
 
 def gather(plan: Plan) -> Context:
@@ -65,6 +65,14 @@ def pack(context: Context, into: IO[bytes]) -> str:
         return _checksum((header, archive.extractfile(header) if header.isfile() else None) for header in archive)
 
 
+def replace_file(archive: IO[bytes], name: str, content: bytes) -> None:
+    """Appends a file to a packed context, where it takes the place of an earlier one of that name."""
+    archive.seek(0)
+    with tarfile.open(fileobj=archive, mode="a") as appended:
+        for header, file in _members({name: content}):
+            appended.addfile(header, file)
+
+
 def _checksum(members: Iterable[_Member]) -> str:
     digest = hashlib.sha256()
     for header, content in members:
@@ -82,7 +90,7 @@ def _members(context: Context) -> Iterator[_Member]:
     """Owners, times and all permissions but "executable" are fixed, so that every checkout gives the same image."""
     for name, content in sorted(context.items()):
         header = tarfile.TarInfo(name)
-        header.mtime, header.mode = _FILE_TIME, 0o755
+        header.mtime, header.mode = FILE_TIME, 0o755
         if isinstance(content, bytes):
             header.size, header.mode = len(content), 0o755 if is_executable(content) else 0o644
             yield header, io.BytesIO(content)

@@ -10,6 +10,7 @@ from generator.core.findings import Finding
 from generator.engine import Engine, containers, images
 from generator.lock.project import LOCAL_REPOSITORY, Project, Target
 from generator.oci.image import Image
+from generator.oci.store import Store
 
 
 @dataclass(frozen=True)
@@ -70,14 +71,16 @@ class Cleaned:
 
 
 def clean(engine: Engine, only: Sequence[Target] | None, *, dry_run: bool = False) -> Cleaned:
-    """Removes our images. With `only`, just those and their earlier builds go, and no stage or base."""
+    """Removes our images and the layer store. With `only`, just those images and their earlier builds go."""
     names: Iterable[str]
     if only is None:
-        names = images.made_images(engine, f"{LOCAL_REPOSITORY}(-base)?:.*")
+        names = images.made_images(engine, f"{LOCAL_REPOSITORY}(-base|-partial)?:.*")
     else:
         names = chain(*(images.made_images(engine, re.escape(x.reference), f"{labels.ID}={x.id}") for x in only))
     result = Cleaned([] if dry_run else containers.remove_abandoned(engine))
     for name in names:
         gone = dry_run or images.remove_unless_used(engine, name)
         (result.removed if gone else result.in_use).append(name)
+    if only is None and (store := Store()).size():
+        (result.removed if dry_run or store.trim(0) else result.in_use).append(str(store.root))
     return result

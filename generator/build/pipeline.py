@@ -20,6 +20,7 @@ from generator.core.errors import FactoryError, MachineError
 from generator.core.findings import Finding
 from generator.engine import Engine, containers, images
 from generator.lock.project import Project, Target
+from generator.oci.store import Scan, Store, size_limit
 
 #: Unpacked size over download size, as measured on the PyTorch images.
 _WHEEL_GROWTH, _CONDA_GROWTH = 1.9, 3.5
@@ -35,7 +36,13 @@ class Builds:
 
 
 def build_matrix(
-    matrix: Path, select: Sequence[str] | None, *, builder: Builder, workers: int, use_cache: bool
+    matrix: Path,
+    select: Sequence[str] | None,
+    *,
+    builder: Builder,
+    workers: int,
+    use_cache: bool,
+    scan: Scan | None = None,
 ) -> Builds:
     with folders.exclusive(matrix):
         project = Project.load(matrix)
@@ -48,7 +55,7 @@ def build_matrix(
         # An entry's architectures are locked together, so one that is not being built may be new as well.
         render_images(project, [x for x in project.images if x in locked.images or x.id in locked.changed])
 
-    jobs = [Job(make_plan(image, project.home), builder, use_cache) for image in locked.images]
+    jobs = [Job(make_plan(image, project.home), builder, use_cache, scan) for image in locked.images]
     containers.remove_abandoned(engine)
     result = Builds({job.plan.target: "up-to-date" for job in jobs}, locked.findings, locked.errors)
     if pending := [job for job in jobs if not job.is_built(engine)]:
@@ -57,6 +64,8 @@ def build_matrix(
         for job, error in _build_all(engine, pending, workers):
             result.outcomes[job.plan.target] = "failed" if error else "built"
             result.errors += [error] if error else []
+    if builder is Builder.LAYERS:
+        Store().trim(size_limit())
     return result
 
 

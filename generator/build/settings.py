@@ -41,15 +41,16 @@ class Settings(NamedTuple):
 
 
 @contextmanager
-def host_settings(engine: Engine, target: Target | None = None) -> Iterator[Settings]:
+def host_settings(engine: Engine, target: Target | None = None, *, own_indexes: bool = True) -> Iterator[Settings]:
     """Gives only arguments that Docker predefines, which it keeps out of the history and the cache key.
 
     FTP_PROXY holds lines of text for files/image-layer: the address of each mirror and index, then the certificates
     that this host trusts. Whatever needs a login is fetched by this process, and the build gets a relay's address.
+    Without `own_indexes`, the build hears nothing of the entry's `indexes`.
     """
     facts, indexes = engine.facts, target.spec.indexes if target else ()
     host = "host.docker.internal" if facts.is_desktop else "127.0.0.1"
-    places = mirrors.addresses() | {index.url: index.url for index in indexes} if target else {}
+    places = mirrors.addresses() | {index.url: index.url for index in indexes if own_indexes} if target else {}
     proxies = credentials.configured_proxies(engine) | {x: os.environ[x] for x in _PROXIES if os.environ.get(x)}
     exempt = {name: proxies.pop(name) for name in ("no_proxy", "NO_PROXY") if name in proxies}
 

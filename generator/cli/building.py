@@ -13,6 +13,7 @@ from generator.cli import output
 from generator.cli.options import Json, Select
 from generator.engine import Engine
 from generator.lock.project import Project
+from generator.oci.stream import Stream
 
 
 def render_command(
@@ -41,16 +42,24 @@ def build_command(
     select: Select = None,
     jobs: Annotated[int, typer.Option("--jobs", "-j", min=1, help="Images to build side by side.")] = 1,
     builder: Annotated[
-        Builder, typer.Option(help="The SDK's classic builder, or BuildKit through buildx.")
+        Builder,
+        typer.Option(help="The SDK's classic builder, BuildKit, or wheel layers made on the host."),
     ] = Builder.SDK,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Build every layer again.")] = False,
     as_json: Json = False,
 ) -> None:
     """Lock and render where needed, then build."""
-    built = build_matrix(context.obj, select, builder=builder, workers=jobs, use_cache=not no_cache)
+    built = build_matrix(context.obj, select, builder=builder, workers=jobs, use_cache=not no_cache, scan=_scan)
     rows = [image.to_json() | {"status": status} for image, status in built.outcomes.items()]
     lines = (f"{row['status']} {row['image']}" for row in rows)
     output.report(as_json, {"images": rows}, lines, built.findings, built.errors)
+
+
+def _scan(layer: Stream) -> None:
+    """Gathers the audit's facts of a layer. The audit is imported only when a layer is made."""
+    from generator.audit.reading.cache import scan_layer
+
+    scan_layer(layer)
 
 
 def clean_command(
@@ -59,7 +68,7 @@ def clean_command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Remove this tool's images, stages, bases and containers from the engine; with SELECT, only those images."""
+    """Remove this tool's images, stages, bases, containers and layer store; with SELECT, only those images."""
     only = Project.load(context.obj).select(select) if select else None
     cleaned = clean(Engine.connect(), only, dry_run=dry_run)
     lines = [f"{'would remove' if dry_run else 'removed'} {name}" for name in cleaned.removed]

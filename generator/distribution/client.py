@@ -232,6 +232,18 @@ class Client(Session, AbstractContextManager["Client"]):
 
         retried(job, attempt)
 
+    def mount(self, descriptor: Descriptor, name: str) -> bool:
+        """Links a blob of the registry's repository `name` into this one. Returns False if the registry will not."""
+        # In a session of its own, so that a login which is refused for `name` does not spoil this one.
+        with Client(self.repository, "pull,push") as other, suppress(MachineError, httpx.TransportError):
+            job, query = f"mount a layer of {name}", httpx.QueryParams({"mount": descriptor.digest, "from": name})
+            reply = other._call(job, "POST", f"blobs/uploads/?{query}")
+            if reply.status_code == httpx.codes.CREATED:
+                return self.has_blob(descriptor)
+            if upload := reply.headers.get("Location"):  # It has begun an ordinary upload instead.
+                other.send(job, "DELETE", reply.url.join(upload))
+        return False
+
     def check_push(self) -> None:
         """Opens and cancels an upload, so that a denial comes before minutes of compression."""
         job = f"push to {self.repository}"

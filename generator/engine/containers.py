@@ -176,6 +176,12 @@ def output(engine: Engine, container: str, *, stderr: bool = False) -> str:
     return kept.decode(errors="replace")
 
 
+def archive(engine: Engine, container: str, path: str) -> Iterator[bytes]:
+    """Streams a container's file or folder as a tar archive."""
+    with engine.doing(f"read {path} in a container"):
+        yield from engine.api.get_archive(container, path, chunk_size=1 << 20)[0]
+
+
 def send_signal(engine: Engine, container: str, signal: str) -> None:
     with engine.doing("signal a container"):
         engine.api.kill(container, signal)

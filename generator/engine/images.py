@@ -12,6 +12,7 @@ from generator.engine.client import Engine, checked
 from generator.oci.archive import Archive
 from generator.oci.image import Image
 from generator.oci.reference import Reference
+from generator.oci.store import StoreFirst
 
 # Our history, newest line first. BuildKit ends with the Dockerfile's LABEL. The classic builder goes on with the
 # build's own labels in the order of their names, and the last two of those are ones that anybody may set.
@@ -33,7 +34,7 @@ def inspect(engine: Engine, reference: str) -> Image | None:
             "rootfs": {"diff_ids": data.get("RootFS", {}).get("Layers")},
         }
         # By id: a build may move the name meanwhile, and a name without a tag would save the whole repository.
-        source = Archive(lambda: save(engine, data["Id"]))
+        source = StoreFirst(Archive(lambda: save(engine, data["Id"])))
         digests = tuple(data.get("RepoDigests") or ())
         return Image(data["Id"], document, source, repo_digests=digests, list_steps=lambda: _steps(engine, data["Id"]))
     return None
@@ -80,10 +81,24 @@ def save(engine: Engine, reference: str) -> Iterator[bytes]:
         yield from engine.api.get_image(reference, chunk_size=1 << 20)
 
 
-def load(engine: Engine, archive: IO[bytes]) -> None:
+def load(engine: Engine, archive: IO[bytes] | Iterator[bytes]) -> None:
     """Takes in a `docker save` archive."""
     with engine.doing("load an image"):
         list(checked(engine.api.load_image(archive)))
+
+
+def tag(engine: Engine, reference: str, name: str) -> None:
+    """Gives an image a further name, in one step."""
+    with engine.doing(f"name {name}"):
+        repository, _, version = name.rpartition(":")
+        engine.api.tag(reference, repository, version)
+
+
+def names(engine: Engine, label: str) -> list[str]:
+    """Lists the names of the images that have this label."""
+    with engine.doing("list images"):
+        listed = engine.api.images(filters={"label": label})
+    return [name for image in listed for name in image["RepoTags"] or () if not name.startswith("<none>")]
 
 
 def remove(engine: Engine, reference: str, *, keep_layers: bool = False) -> None:
@@ -98,13 +113,12 @@ def remote_digest(engine: Engine, reference: str) -> str:
         return str(engine.api.inspect_distribution(reference)["Descriptor"]["digest"])
 
 
-def made_images(engine: Engine, names: str, label: str = labels.MADE) -> Iterator[str]:
+def made_images(engine: Engine, pattern: str, label: str = labels.MADE) -> Iterator[str]:
     """Yields our names, then the ids of our nameless images: discarded stages, and builds that a newer one replaced.
 
-    `names` is a regular expression, and `label` a filter, NAME or NAME=VALUE."""
+    `pattern` is a regular expression, and `label` a filter, NAME or NAME=VALUE."""
+    yield from (name for name in names(engine, label) if re.fullmatch(pattern, name))
     with engine.doing("list images"):
-        named = engine.api.images(filters={"label": label})
-        yield from (name for image in named for name in image["RepoTags"] or () if re.fullmatch(names, name))
         nameless = engine.api.images(filters={"label": label, "dangling": True})
     yield from [image["Id"] for image in nameless if _is_ours(engine, image)]
 

@@ -8,7 +8,7 @@ from typing import IO
 import zstandard
 from zlib_ng import gzip_ng_threaded
 
-_GZIP_LEVEL = 5
+GZIP_LEVEL = 5
 _ZSTD_LEVEL = 3
 #: Each thread holds buffers.
 _MOST_THREADS = 8
@@ -24,5 +24,5 @@ def compress(plain: IO[bytes], into: IO[bytes], compression: Compression, thread
     if compression is Compression.ZSTD:
         zstandard.ZstdCompressor(level=_ZSTD_LEVEL, threads=threads).copy_stream(plain, into)
     else:
-        with gzip_ng_threaded.open(into, "wb", _GZIP_LEVEL, threads=threads) as writer:  # type: ignore[no-untyped-call]
+        with gzip_ng_threaded.open(into, "wb", GZIP_LEVEL, threads=threads) as writer:  # type: ignore[no-untyped-call]
             shutil.copyfileobj(plain, writer, 1 << 20)

@@ -154,6 +154,11 @@ def evidence_key(diff_ids: Sequence[str], config: Mapping[str, Any]) -> str:
     return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
 
 
+def run_time_config(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out the members that are empty, and those that an engine adds."""
+    return {name: config[name] for name in (*_CONFIG, *_CONFIG_SETS, "Healthcheck") if config.get(name)}
+
+
 def diff_ids_in(document: object) -> tuple[str, ...]:
     return tuple(map(str, member(member(document, "rootfs", dict), "diff_ids", list)))
 

@@ -1,4 +1,4 @@
-"""Pushes images by digest, with their SBOM, compressing and uploading only the layers that the repository lacks."""
+"""Pushes images by digest, with their SBOM, unless the repository has them."""
 
 import hashlib
 import json
@@ -6,30 +6,25 @@ import os
 import re
 import socket
 import subprocess
-from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 from generator.core import labels, progress
 from generator.core.errors import FactoryError
-from generator.core.files import spool, state_dir, write_atomically
 from generator.core.parallel import parallel_map
 from generator.distribution.client import Client, StoredImage, subject_of
 from generator.lock.project import Target
 from generator.oci import manifest as oci
-from generator.oci.compression import Compression, compress
+from generator.oci.compression import Compression
 from generator.oci.image import Image
-from generator.oci.manifest import Descriptor, Manifest
-from generator.oci.stream import Malformed, Stream
+from generator.oci.manifest import Manifest
+from generator.oci.stream import Malformed
 from generator.publish import attachments, tags
 from generator.publish.promotion import staged_image
-from generator.publish.sbom import make_sbom, system_files
+from generator.publish.sbom import make_sbom
 from generator.publish.stored import read_if_intact
+from generator.publish.uploads import Uploader
 
-#: Each holds one compressed layer on disk.
-_UPLOADS = 3
 #: The scheme, login and `.git`, in which two clones of one repository can differ.
 _SPELLING = re.compile(r"^(\w+://)?([^/]*@)?|(\.git)?/*$")
 
@@ -99,8 +94,9 @@ class Stager:
     def _push(self, target: Target, local: Image) -> StoredImage:
         client = self._client
         client.check_push()
+        hints = (layer for image in self._neighbours.values() if image for layer in image.layers)
         try:
-            blobs, files = self._push_layers(local)
+            blobs, files = Uploader(client, self._compression, hints).push(local)
             config = local.source.raw_config(local)
             if Image("", json.loads(config), local.source).key != local.key:
                 raise Malformed("its config is not the one that was tested")
@@ -117,66 +113,3 @@ class Stager:
             origin = {attachments.MATRIX: self._matrix} | ({attachments.REVISION: commit} if commit else {})
             attachments.attach(client, image, attachments.SBOM, oci.canonical(sbom), origin)
         return image
-
-    def _push_layers(self, image: Image) -> tuple[list[Descriptor], dict[str, str]]:
-        """Uploads the missing layers: one is compressed, on every core, while those before it are sent.
-
-        Returns the blob of every layer, and the image's `system_files`.
-        """
-        present = parallel_map(self._find_blob, image.diff_ids)
-        blobs = {diff_id: blob for diff_id, blob in zip(image.diff_ids, present, strict=True) if blob}
-        missing = set(image.diff_ids) - blobs.keys()
-        found: dict[str, dict[str, str]] = {}
-        uploads: deque[Future[None]] = deque()
-
-        def upload(blob: Descriptor, file: IO[bytes]) -> None:
-            with file:
-                self._client.put_blob(blob, file)
-
-        # The files are closed first, which ends the uploads of an interrupted run.
-        with ThreadPoolExecutor(_UPLOADS) as pool, ExitStack() as files, spool() as plain:
-
-            def save(layer: Stream) -> None:
-                plain.seek(0)
-                plain.writelines(layer.rest())
-                plain.truncate()
-
-            def take(diff_id: str, _: None) -> None:
-                plain.seek(0)
-                found[diff_id] = system_files(plain)
-                if diff_id not in missing:
-                    return
-                while uploads and (uploads[0].done() or len(uploads) >= _UPLOADS):
-                    uploads.popleft().result()
-                file = files.enter_context(spool())
-                blob = blobs[diff_id] = self._compress(diff_id, plain, file)
-                progress.say(f"  layer {len(missing & blobs.keys())} of {len(missing)}: {blob.size / 1e6:.1f} MB")
-                uploads.append(pool.submit(upload, blob, file))
-
-            image.read_layers(save, take)
-            for future in uploads:
-                future.result()
-        topmost = {name: text for diff_id in image.diff_ids for name, text in found[diff_id].items()}
-        return [blobs[diff_id] for diff_id in image.diff_ids], topmost
-
-    def _find_blob(self, diff_id: str) -> Descriptor | None:
-        """Finds the blob that the repository has for a layer, as its own images or this machine's notes tell."""
-        neighbours = filter(None, self._neighbours.values())
-        hints = [layer.blob for image in neighbours for layer in image.layers if layer.diff_id == diff_id]
-        with suppress(FileNotFoundError, ValueError):
-            hints.append(Descriptor.model_validate_json(self._note(diff_id).read_bytes()))
-        fitting = (hint for hint in dict.fromkeys(hints) if hint and hint.media_type == oci.LAYER + self._compression)
-        return next(filter(self._client.has_blob, fitting), None)
-
-    def _compress(self, diff_id: str, plain: IO[bytes], file: IO[bytes]) -> Descriptor:
-        plain.seek(0)
-        compress(plain, file, self._compression)
-        file.seek(0)
-        digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-        blob = Descriptor(media_type=oci.LAYER + self._compression, digest=f"sha256:{digest}", size=file.tell())
-        write_atomically(self._note(diff_id), oci.canonical(blob))
-        return blob
-
-    def _note(self, diff_id: str) -> Path:
-        """Names the note of a layer's blob. It spares a rerun the compression, where no manifest was pushed yet."""
-        return state_dir("blobs-v1") / f"{diff_id.removeprefix('sha256:')}.{self._compression}.json"

@@ -15,7 +15,7 @@ from generator.core.errors import MachineError
 from generator.engine import containers, images
 from generator.oci.compression import Compression
 from generator.oci.reference import Repository
-from generator.publish import attachments, staging
+from generator.publish import attachments, uploads
 from generator.publish.stored import read_image
 from generator.verify import evidence
 from tests.distribution.gateway import BearerAuth, ReferrersApi
@@ -26,8 +26,8 @@ from tests.publish.workshop import layer, publish
 @pytest.fixture
 def compressions(monkeypatch):
     """Grows by one for each layer that is compressed."""
-    calls, real = [], staging.compress
-    monkeypatch.setattr(staging, "compress", lambda *arguments: calls.append(1) or real(*arguments))
+    calls, real = [], uploads.compress
+    monkeypatch.setattr(uploads, "compress", lambda *arguments: calls.append(1) or real(*arguments))
     return calls
 
 

@@ -1,0 +1,173 @@
+"""Walks a plan's last stage, stacks up its layers, loads them and names the image."""
+
+import json
+import re
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import closing
+from datetime import UTC, datetime
+from itertools import takewhile
+from multiprocessing.pool import AsyncResult, ThreadPool
+
+from packaging.utils import canonicalize_name
+from pydantic import BaseModel
+
+from generator.build.layers import inside, wheel_layer
+from generator.build.layers.contents import PREFIX, Unusual, minor_release, site_packages
+from generator.build.layers.stack import Loader, LostLayer, Part
+from generator.build.layers.system import Sdk, SystemSteps, groups, history
+from generator.build.layers.wheel_layer import WheelLayer
+from generator.build.plan import Plan, wheel_layers
+from generator.components.steps import Copy, Setting, Stage, Step, Wheels
+from generator.core import labels, progress
+from generator.engine import Engine, images
+from generator.lock.wheels import WheelResolver
+from generator.oci.image import Image
+from generator.oci.store import Store
+
+#: Layers that are downloaded and made at the same time.
+_WORKERS = 4
+#: Raise it when the same wheels are to give other bytes.
+_LAYOUT = 1
+
+
+class _Occupied(BaseModel):
+    """What Python's layer already has where wheels go."""
+
+    #: Every path at which a plain folder of a higher layer would change something, such as a link.
+    paths: set[str]
+    #: The installed packages. An installer would remove one before it installs another of that name.
+    packages: set[str]
+
+
+def assemble(
+    engine: Engine, plan: Plan, sdk: Sdk, base: Image, marks: Mapping[str, str], store: Store, *, use_cache: bool
+) -> None:
+    """Builds the plan's image with `marks` as further labels. It gets its name only when it is complete."""
+    last = max(place for place, step in enumerate(plan.steps) if isinstance(step, Stage))
+    with store.in_use(), closing(Loader(engine, store, plan.target.spec.arch)) as loader:
+        system = SystemSteps(engine, store, loader, plan, sdk, plan.steps[:last], base, marks[labels.SOURCE], use_cache)
+
+        def attempt() -> str:
+            part = _Assembly(system).stack(plan.steps[last:])
+            config = part.config or {}
+            marked = Part(
+                history=({"created_by": f"LABEL {labels.SOURCE}={marks[labels.SOURCE]}", "empty_layer": True},),
+                config=config | {"Labels": config.get("Labels", {}) | dict(marks)},
+            )
+            return loader.load(part.then(marked), datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
+
+        try:
+            name = attempt()
+        except LostLayer as error:
+            progress.say(f"  {plan.target.id}: {error.message} Making it again.")
+            store.drop_damaged()
+            name = attempt()
+        images.tag(engine, name, plan.target.reference)
+
+
+class _Assembly:
+    def __init__(self, system: SystemSteps) -> None:
+        self._system, self._store, self._plan = system, system.store, system.plan
+        self._target, self._lock = system.plan.target, system.plan.target.locked
+        self._cuda = wheel_layers(self._target.spec, self._lock).cuda
+        self._bottom: Future[Part] = Future()
+        self._bottom_name, self._bottom_lock = "", threading.Lock()
+
+    def stack(self, steps: Sequence[Step]) -> Part:
+        first = [steps[0], *takewhile(lambda step: isinstance(step, Copy | Setting), steps[1:])]
+        rest = steps[len(first) :]
+        # Its daemon threads let Ctrl-C end the process at once.
+        with ThreadPool(_WORKERS) as pool:
+            made = {step: pool.apply_async(self._make, (step,)) for step in rest if isinstance(step, Wheels)}
+            try:
+                self._bottom.set_result(self._system.start(first))
+            finally:
+                self._bottom.cancel()  # After a failure, that lets the workers go.
+            if not all(result.ready() for result in made.values()):
+                self._python_image()  # Now, or the compilers would wait behind the load of CUDA.
+            return self._stack_up(first, rest, made)
+
+    def _stack_up(
+        self, first: Sequence[Step], rest: Sequence[Step], made: Mapping[Wheels, "AsyncResult[WheelLayer | None]"]
+    ) -> Part:
+        part, python, occupied = self._bottom.result(), Part(), self._occupied()
+        # The classic store shares a layer only above the same lower ones. So CUDA goes below Python, which the
+        # Dockerfile cannot do, and is shared between Python's patch releases.
+        if [step.stage for step in first if isinstance(step, Copy)] == ["python"]:
+            part, python = part.split_top()
+        arguments = [step for step in first if _is_argument(step)]
+        for group in groups(rest):
+            step, layer = group[0], None
+            if isinstance(step, Wheels):
+                if not made[step].ready():
+                    self._system.loader.load(part)  # The engine unpacks while the next layer is being made.
+                layer = made[step].get()
+                if layer and (occupied.paths & {*layer.folders} or occupied.packages & {x.name for x in step.wheels}):
+                    self._say(f"{step.comment} overlaps with what is installed with Python, so the SDK builds it")
+                    layer = None
+            if not (layer and step in self._cuda):
+                part, python = part.then(python), Part()
+            if layer:
+                part = part.then(Part(diff_ids=(layer.diff_id,), history=history(self._plan, group)))
+            else:
+                part = part.then(self._system.above(part, group, arguments))
+            arguments += filter(_is_argument, group)
+        return part.then(python)
+
+    def _make(self, step: Wheels) -> WheelLayer | None:
+        """Makes a step's layer, unless the store has it. None leaves the step to the SDK."""
+        lock, store = self._lock, self._store
+        # CUDA's wheels hold next to no Python, whose bytecode any patch release can read.
+        python = minor_release(lock.python) if step in self._cuda else lock.python
+        key = "wheels " + json.dumps([_LAYOUT, python, [pin.sha256 for pin in step.wheels], step.surplus])
+        with store.making(key):
+            known = store.recall(key, WheelLayer) if self._system.use_cache else None
+            if known and store.layer(known.diff_id):
+                return known
+            locked = {wheel.sha256: wheel for wheel in lock.wheels}
+            resolver = WheelResolver(lock.python, lock.arch, self._target.spec.indexes)
+            files = wheel_layer.fetch(resolver, [locked[pin.sha256] for pin in step.wheels])
+            try:
+                layer = wheel_layer.make(store, files, step.surplus, lock.python, self._compile)
+            except Unusual as reason:
+                self._say(f"{step.comment} has an unusual wheel, so the SDK builds it: {reason}")
+                return None
+            store.remember(key, layer)
+        self._say(f"made the layer of {step.comment}")
+        return layer
+
+    def _compile(self, sources: bytes, take: Callable[[str, bytes], None]) -> None:
+        inside.compile_python(self._system.engine, self._python_image(), sources, take)
+
+    def _python_image(self) -> str:
+        """Names an image of the bottom layers, once they are built."""
+        bottom = self._bottom.result()
+        with self._bottom_lock:
+            self._bottom_name = self._bottom_name or self._system.loader.load(bottom)
+        return self._bottom_name
+
+    def _occupied(self) -> _Occupied:
+        key = f"occupied {self._bottom.result().diff_ids}"
+        if known := self._store.recall(key, _Occupied):
+            return known
+        files = inside.listing(self._system.engine, self._python_image())
+        metadata = re.compile(re.escape(site_packages(self._lock.python)) + r"/([^/-]+)[^/]*\.(dist|egg)-info")
+        occupied = _Occupied(
+            paths={x for x, state in files.items() if state != inside.PLAIN_FOLDER and _is_near_python(x)},
+            packages={canonicalize_name(found[1]) for path in files if (found := metadata.fullmatch(path))},
+        )
+        self._store.remember(key, occupied)
+        return occupied
+
+    def _say(self, text: str) -> None:
+        progress.say(f"  {self._target.id}: {text}")
+
+
+def _is_argument(step: Step) -> bool:
+    return isinstance(step, Setting) and step.keyword == "ARG"
+
+
+def _is_near_python(path: str) -> bool:
+    return path.startswith(PREFIX) or PREFIX.startswith(f"{path}/")

@@ -1,0 +1,133 @@
+"""`--builder layers` on a real engine, held against the SDK's build of the same Dockerfile."""
+
+import hashlib
+import io
+import json
+import secrets
+import subprocess
+import zipfile
+from dataclasses import replace
+
+import pytest
+
+from generator.build.builder import Builder, Job, build
+from generator.build.plan import make_plan
+from generator.components.steps import Run, Wheels
+from generator.core.files import write_atomically
+from generator.engine import images
+from generator.lock.project import Project
+from generator.oci.image import run_time_config
+from generator.oci.store import Store
+from tests.build.wheel_index import PASSWORD, USER
+from tests.build.workspace import shell
+from tests.publish.conftest import containerd_engine  # noqa: F401
+
+# Type, mode, owner and link of every entry, the hash of every file, and the number of its names.
+FILES = r"""cd /; others='( -path ./proc -o -path ./sys -o -path ./dev -o -path ./etc/hostname ) -prune -o'
+{ find . -xdev $others -type d -printf '%p %m %U:%G\n' -o -printf '%p %y %m %U:%G %n %l\n'
+find . -xdev $others -type f -print0 | xargs -0 md5sum; } | sort"""
+
+
+def files(engine, image):
+    return set(shell(engine, image, FILES, user="0").splitlines())
+
+
+def rich_wheel():
+    """A wheel with each thing that an installer must treat specially."""
+    info, data = "house_model-1.0.dist-info", "house_model-1.0.data"
+    members = {
+        "house_model/__init__.py": b"def main():\n    print('from the wheel')\n",
+        "house_model/template.py": b"{% not Python %}\n",
+        "house_model/weights.bin": secrets.token_hex(200_000).encode(),
+        "house_model/tool": b"#!/bin/sh\n",
+        f"house_model/gr\u00f6\u00dfe, {'long' * 30}.txt": b"",
+        f"{data}/scripts/house-script": b"#!python\nprint(1)\n",
+        f"{data}/scripts/house-shell": b"#!/bin/sh\n",
+        f"{data}/headers/house.h": b"int house;\n",
+        f"{data}/data/share/house/notes.txt": b"notes\n",
+        f"{data}/platlib/house_extra.py": b"EXTRA = 1\n",
+        f"{info}/METADATA": b"Metadata-Version: 2.1\nName: house-model\nVersion: 1.0\n",
+        f"{info}/WHEEL": b"Wheel-Version: 1.0\nGenerator: test\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{info}/entry_points.txt": b"[console_scripts]\nHouse = house_model:main [cli]\n",
+    }
+    members[f"{info}/RECORD"] = "".join(f'"{path}",,\n' for path in [*members, f"{info}/RECORD"]).encode()
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path, content in members.items():
+            header = zipfile.ZipInfo(path)
+            header.external_attr = (0o100700 if path.endswith("tool") else 0o100600) << 16
+            archive.writestr(header, content, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+@pytest.fixture
+def house(private, index):
+    """`private` with the rich wheel, a variable and a copied folder."""
+    content = rich_wheel()
+    index.wheels[next(iter(index.wheels))] = ("house-model", content)
+    (private.path / "app").mkdir()
+    (private.path / "app/main.py").write_text("print('app')\n")
+    private.write(private.entry | {"copy": ["app"], "env": {"GREETING": "a $b"}})
+    lock = private.images[0].lock
+    wheel = replace(lock.wheels[-1], sha256=hashlib.sha256(content).hexdigest(), size=len(content))
+    write_atomically(private.folder / "lock.json", replace(lock, wheels=(*lock.wheels[:-1], wheel)).dumps())
+    return private
+
+
+def plan_of(workspace):
+    return make_plan(workspace.images[0], Project.load(workspace.path / "images.yaml").home)
+
+
+def test_both_builders_give_the_same_files_modes_links_and_config(house, engine):
+    plan = plan_of(house)
+    # A step above the wheels that reads them, and replaces, removes and links what lower layers hold.
+    commands = (
+        "House >/opt/said",
+        "ln /opt/said /opt/again",
+        "rm -r /usr/share/doc /etc/issue",
+        "touch /usr/share/doc",
+    )
+    after = max(place for place, step in enumerate(plan.steps) if isinstance(step, Wheels)) + 1
+    plan = replace(plan, steps=(*plan.steps[:after], Run(commands), *plan.steps[after:]))
+    reference, built = plan.target.reference, {}
+    for builder in (Builder.SDK, Builder.LAYERS):
+        build(engine, Job(plan, builder))
+        built[builder] = images.inspect(engine, reference), files(engine, reference)
+        images.remove(engine, reference)
+    (theirs, their_files), (ours, our_files) = built.values()
+    assert our_files ^ their_files == set()
+    assert run_time_config(ours.config) == run_time_config(theirs.config)
+    assert sum(Store().layer(diff_id).from_wheels for diff_id in ours.diff_ids) == 2
+
+
+def test_a_build_needs_no_relay_and_its_publishing_no_save(house, index, engine, repository, tmp_path):
+    index.password = PASSWORD
+    login = {"GPU_IMAGES_INDEX_HOUSE_USERNAME": USER, "GPU_IMAGES_INDEX_HOUSE_PASSWORD": PASSWORD}
+    said = house.run("--verbose", "build", "--builder", "layers", env=login).stderr
+    assert "relay:" not in said
+    image = images.inspect(engine, house.images[0].reference)
+    # Of the last load, the engine had every layer already.
+    assert [line for line in said.splitlines() if "loading" in line][-1].startswith("+ loading 0 of")
+    assert house.json("build")["images"][0]["status"] == "up-to-date"
+    said = house.run("--verbose", "audit", house.images[0].reference).stderr
+    staged = house.run("--verbose", "stage", "--repository", repository)
+    assert "/images/" in said and "/get " not in said + staged.stderr
+    inspect = ["skopeo", "inspect", "--tls-verify=false", f"docker://{staged.stdout.strip()}", "--raw"]
+    digests = [layer["digest"] for layer in json.loads(subprocess.check_output(inspect))["layers"]]
+    assert digests == [Store().layer(diff_id).blob.digest for diff_id in image.diff_ids]
+    assert len(set(digests)) == len(digests)
+
+
+@pytest.mark.slow
+def test_a_damaged_store_is_mended_and_both_image_stores_get_the_same_layers(house, engine, containerd_engine):  # noqa: F811
+    plan = plan_of(house)
+    wheel_layers = []
+    for each in (engine, containerd_engine):
+        build(each, Job(plan, Builder.LAYERS))
+        assert shell(each, plan.target.reference, "House") == "from the wheel"
+        layers = map(Store().layer, images.inspect(each, plan.target.reference).diff_ids)
+        wheel_layers.append([layer for layer in layers if layer.from_wheels])
+        blob = Store().root / "blobs" / wheel_layers[-1][-1].blob.digest.removeprefix("sha256:")
+        blob.write_bytes(blob.read_bytes()[::-1])
+    assert wheel_layers[0] == wheel_layers[1] != []
+    assert not [name for name in images.names(containerd_engine, "gpu-images.made") if "-partial:" in name]
