@@ -8,7 +8,7 @@ from rattler import VirtualPackage, install, solve
 
 from generator.lock import mirrors
 
-PROGRAMS = ["actionlint", "cosign", "crane", "docker-buildx", "docker-compose"]
+PROGRAMS = ["actionlint", "cosign", "crane", "docker-buildx", "docker-compose", "oras"]
 
 
 async def main(folder: str) -> None:

@@ -14,19 +14,21 @@ from generator.core.parallel import parallel_map
 from generator.core.platform import NO_CUDA
 from generator.core.versions import series
 from generator.core.waivers import WAIVED
-from generator.distribution.client import Client, StoredImage
+from generator.distribution.client import StoredImage
 from generator.hardware.machine import Machine
 from generator.oci.reference import Repository
 from generator.publish import attachments
 from generator.publish.attachments import Attached
+from generator.publish.repository import opened
 from generator.publish.stored import read_releases
+from generator.publish.verification import judge
 from generator.solver.query import Query
 from generator.verify.evidence import statuses_of
 
 
 def read_published(repository: Repository) -> list[tuple[StoredImage, Attached]]:
     """Every image under a full tag, with what is attached to it. An unknown repository has none."""
-    with Client(repository) as client:
+    with opened(repository) as client:
         images = [image for release in read_releases(client) for image in release.images]
         return parallel_map(lambda image: (image, attachments.read(client, image)), images)
 
@@ -37,6 +39,10 @@ def catalog_of(
     """The catalog, and a warning for each image that is left out of it."""
     offers, findings = [], []
     for image, attached in published:
+        if attached.withdrawn:
+            message = f"{image.id} was withdrawn: {attached.withdrawn}"
+            findings.append(Finding("withdrawn", "warning", message, f"`withdraw {image.reference}` moves its tags."))
+            continue
         try:
             offers.append(_offer(repository, image, attached))
         except (InputError, KeyError, TypeError, ValueError, AttributeError) as error:
@@ -52,6 +58,9 @@ def _offer(repository: Repository, image: StoredImage, attached: Attached) -> Of
     levels = statuses_of(attached.evidence)
     if failed := [level for level, status in levels.items() if status == "failed"]:
         raise ValueError(f"it has since failed its {' and '.join(failed)} test")
+    judged = judge(image.id, image, attached, allow_untested_gpu=True)
+    if failure := next((finding for finding in judged if finding.code == "test-failed"), None):
+        raise ValueError(failure.message)
     framework, cuda = image.labels[labels.FRAMEWORK], image.labels.get(labels.CUDA, NO_CUDA)
     version, cudnn, python = map(image.labels.get, (labels.VERSION, labels.CUDNN, labels.PYTHON))
     query = Query(framework, version, cuda, cudnn, arch=image.arch, machine=Machine.named(image.made_for_gpus))

@@ -26,7 +26,7 @@ COMMANDS = {
     **dict.fromkeys(("render", "build", "clean"), "building"),
     **{name: name for name in ("test", "audit", "pick", "run")},
     **dict.fromkeys(("publish", "stage", "promote"), "publishing"),
-    **dict.fromkeys(("verify", "prune", "catalog"), "published"),
+    **dict.fromkeys(("verify", "withdraw", "prune", "catalog"), "published"),
     **dict.fromkeys(("doctor", "explain"), "diagnosis"),
 }
 

@@ -1,6 +1,7 @@
 """The commands for images that are in a registry."""
 
 from dataclasses import asdict
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -11,9 +12,11 @@ from generator.catalog.page import write_site
 from generator.cli import output, releases
 from generator.cli.options import Json
 from generator.oci.reference import Reference
-from generator.publish.pruning import prune
+from generator.publish.keep_list import read_keep_list
+from generator.publish.pruning import Retention, prune
 from generator.publish.signing import Trust
 from generator.publish.verification import verify
+from generator.publish.withdrawal import withdraw
 
 
 def verify_command(
@@ -29,16 +32,38 @@ def verify_command(
     releases.show(verify(Reference.published(reference), trust), "checked", as_json)
 
 
+def withdraw_command(
+    reference: Annotated[str, typer.Argument(metavar="REF", help="REPOSITORY:TAG or REPOSITORY@DIGEST.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. `verify` shows it to everyone.")],
+    retire: Annotated[bool, typer.Option("--retire", help="Withdraw its earlier builds too, so its tags go.")] = False,
+    sign: releases.Sign = False,
+    key: releases.SigningKey = None,
+    as_json: Json = False,
+) -> None:
+    """Mark a published image as withdrawn, and move its tags back."""
+    done = withdraw(Reference.published(reference), reason, retire=retire, signer=releases.signer(sign, key))
+    images = [{"id": image.id, "reference": image.reference} for image in done.images]
+    lines = [f"{image.id} is withdrawn: {image.reference}" for image in done.images]
+    rows = [(name, digest or "removed") for name, digest in done.tags.items()]
+    lines.append(output.table(["TAG", "NOW"], rows) if rows else "No tag had to move.")
+    output.report(as_json, {"images": images, "tags": done.tags}, lines, done.findings)
+
+
 def prune_command(
     context: typer.Context,
     repository: releases.RepositoryName = None,
     keep: Annotated[int, typer.Option(min=1, help="Builds to keep of each id and matrix.")] = 3,
+    min_age: Annotated[int, typer.Option(min=0, max=36500, metavar="DAYS", help="Keep every younger build.")] = 0,
+    keep_list: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep the images that it names; - is stdin.", allow_dash=True)
+    ] = None,
     delete: Annotated[bool, typer.Option("--delete", help="Really delete. Without it this is a dry run.")] = False,
     as_json: Json = False,
 ) -> None:
     """Delete old builds from the repository."""
     target = releases.repository(repository, context.obj)
-    deletions = prune(target, keep, delete=delete)
+    in_use = read_keep_list(keep_list) if keep_list else ()
+    deletions = prune(target, Retention(keep, timedelta(min_age), in_use), delete=delete)
     lines = [f"Nothing to prune in {target}."]
     if deletions:
         table = output.table(["KIND", "OF", "DIGEST"], ((one.kind, one.name, one.digest) for one in deletions))

@@ -1,22 +1,47 @@
 """The commands that put images into a registry."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from generator.cli import output, releases
-from generator.cli.options import Json, Select
+from generator.cli.options import Json
 from generator.core import progress
 from generator.core.errors import InputError
 from generator.lock.project import Project
+from generator.matrix.fields import parse_name
 from generator.oci.compression import Compression
+from generator.oci.reference import Repository, names_an_image
 from generator.publish import publishing
 from generator.publish.promotion import promote_references
+from generator.publish.publishing import Selection
+
+Name = Annotated[
+    str | None, typer.Option("--name", metavar="NAME", help="Take any one IMAGE of the engine's, under this name.")
+]
+
+
+def _source(matrix: Path, words: list[str], name: str | None, repository: str | None) -> tuple[Repository, Selection]:
+    if name is not None:
+        if len(words) != 1:
+            raise InputError("--name goes with exactly one IMAGE.")
+        return releases.repository(repository, matrix), Selection.named(words[0], parse_name(name, "an image"), matrix)
+    for word in filter(names_an_image, words):
+        raise InputError(f"{word} is no entry of the matrix.", "Any other image needs --name NAME.")
+    project = Project.load(matrix)
+    return releases.repository(repository, project.matrix), Selection.of_matrix(project, words)
 
 
 def publish_command(
     context: typer.Context,
-    select: Select = None,
+    select: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SELECT | IMAGE]...", help="An id, a glob or a framework's name; or an image.", show_default=False
+        ),
+    ] = None,
+    name: Name = None,
     repository: releases.RepositoryName = None,
     allow_untested_gpu: releases.AllowUntestedGpu = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what passes; contact no registry.")] = False,
@@ -26,17 +51,16 @@ def publish_command(
     as_json: Json = False,
 ) -> None:
     """Push and tag the images that passed their tests."""
-    project = Project.load(context.obj)
-    target = releases.repository(repository, project.matrix)
     policy = releases.policy(allow_untested_gpu, dry_run, sign, key)
-    outcome = publishing.publish(project, select or (), target, compression, policy)
+    target, selection = _source(context.obj, select or [], name, repository)
+    outcome = publishing.publish(selection, target, compression, policy)
     releases.show(outcome, f"would be published to {target}" if dry_run else "published", as_json)
 
 
 Targets = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[SELECT | REPOSITORY@DIGEST]...",
+        metavar="[SELECT | IMAGE | REPOSITORY@DIGEST]...",
         help="Images to push, or staged digests to attach this machine's evidence to.",
         show_default=False,
     ),
@@ -46,16 +70,16 @@ Targets = Annotated[
 def stage_command(
     context: typer.Context,
     targets: Targets = None,
+    name: Name = None,
     repository: releases.RepositoryName = None,
     compression: releases.LayerCompression = Compression.GZIP,
     as_json: Json = False,
 ) -> None:
     """Push images by digest with their evidence so far, and no tag. Prints each REPOSITORY@DIGEST."""
     digests = [target for target in targets or () if "@" in target]
-    if not digests:
-        project = Project.load(context.obj)
-        target = releases.repository(repository, project.matrix)
-        outcome = publishing.stage(project, targets or (), target, compression)
+    if name is not None or not digests:
+        target, selection = _source(context.obj, targets or [], name, repository)
+        outcome = publishing.stage(selection, target, compression)
     elif digests != targets or (repository and not digests[0].startswith(f"{repository}@")):
         raise InputError("A REPOSITORY@DIGEST goes with neither SELECT nor another --repository.")
     else:

@@ -37,10 +37,14 @@ def repository(given: str | None, matrix: Matrix | Path) -> Repository:
     return Repository.parse(name)
 
 
-def policy(allow_untested_gpu: bool, dry_run: bool, sign: bool, key: str | None) -> Policy:
+def signer(sign: bool, key: str | None) -> Signer | None:
     if key is not None and not (sign and key):
         raise InputError("--key needs --sign, and a value.")
-    return Policy(allow_untested_gpu, dry_run, Signer(key) if sign else None)
+    return Signer(key) if sign else None
+
+
+def policy(allow_untested_gpu: bool, dry_run: bool, sign: bool, key: str | None) -> Policy:
+    return Policy(allow_untested_gpu, dry_run, signer(sign, key))
 
 
 def test_status(row: Row) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import IO, Any, cast
 
 import httpx
@@ -14,6 +14,7 @@ import httpx
 from generator.core import labels
 from generator.core.errors import MachineError
 from generator.core.retrying import TransientError
+from generator.distribution.cache import ManifestCache
 from generator.distribution.connection import retried
 from generator.distribution.session import Session
 from generator.oci import manifest as oci
@@ -29,6 +30,13 @@ _ROUNDS = 20
 _SUBJECT_TAG = re.compile(r"sha256-([0-9a-f]{64})(?:\.\w+)?")
 #: What registries answer to an upload that is finished, or holds part of an earlier attempt.
 _SPOILED = (400, 404, 409, 416)
+#: What they answer where they lack the referrers API, and to a write over an immutable tag.
+_NO_API = (400, 404, 405, 406)
+_IMMUTABLE = (400, 403, 409, 412)
+
+
+class TagRefused(MachineError):
+    """The registry would not move a tag."""
 
 
 def fallback_tag(digest: str) -> str:
@@ -47,6 +55,12 @@ class StoredImage(Image):
     """An image in a registry."""
 
     manifest: Manifest
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """Its config's, under those that its manifest gives an image that was published with `--name`."""
+        marks = self.manifest.annotations
+        return super().labels | (marks if self.manifest.ours and labels.NAME in marks else {})
 
     @property
     def tag(self) -> str:
@@ -75,6 +89,12 @@ class Client(Session, AbstractContextManager["Client"]):
     def __init__(self, repository: Repository, actions: str = "pull") -> None:
         super().__init__(repository, actions)
         self._blobs: dict[str, bytes] = {}
+        self.cache = ManifestCache()
+        #: The manifests that the repository has shown to have.
+        self._present: set[str] = set()
+        #: Called once, before the first write.
+        self.before_writing: Callable[[], None] = lambda: None
+        self.has_written = False
         #: The bytes of the blobs that were uploaded.
         self.uploaded = 0
 
@@ -96,8 +116,8 @@ class Client(Session, AbstractContextManager["Client"]):
             raise oci.Damaged(f"What {self.repository} sent for {target} has another digest: it is damaged.")
         return reply
 
-    def _pages(self, job: str, path: str, absent: Collection[int] = (404,)) -> Iterator[bytes]:
-        reply = self._call(job, "GET", path, allow=absent)
+    def _pages(self, job: str, path: str, absent: Collection[int] = (404,), **options: Any) -> Iterator[bytes]:
+        reply = self._call(job, "GET", path, allow=absent, **options)
         seen: set[httpx.URL] = set()
         while reply.is_success:
             yield reply.content
@@ -118,11 +138,12 @@ class Client(Session, AbstractContextManager["Client"]):
 
     def referrers(self, digest: str) -> list[str]:
         """Lists the digests that are attached to one. A registry may have gained the API after the tag was written."""
-        return list(dict.fromkeys([*self._referrers_by_api(digest), *self._referrers_by_tag(digest)]))
+        return list((self.referrers_by_api(digest) or {}) | self._referrers_by_tag(digest))
 
-    def _referrers_by_api(self, digest: str) -> list[str]:
-        pages = self._pages(f"list what is attached to {digest}", f"referrers/{digest}", absent=(400, 404, 405))
-        return [child.digest for page in pages for child in Manifest.parse(page).children]
+    def referrers_by_api(self, digest: str) -> dict[str, Descriptor] | None:
+        """None where the registry lacks the API. One that sends us to another host lacks it too."""
+        pages = list(self._pages(f"list what is attached to {digest}", f"referrers/{digest}", _NO_API, stay_home=True))
+        return {child.digest: child for page in pages for child in Manifest.parse(page).children} if pages else None
 
     def _referrers_by_tag(self, digest: str) -> dict[str, Descriptor]:
         index = self.manifest(fallback_tag(digest))
@@ -131,7 +152,7 @@ class Client(Session, AbstractContextManager["Client"]):
     def put_referrer(self, subject: str, referrer: Manifest) -> None:
         """Writes a manifest that points to `subject`, and lists it under the fallback tag unless the API does."""
         self.put_manifest(referrer)
-        if referrer.digest in self._referrers_by_api(subject):
+        if referrer.digest in (self.referrers_by_api(subject) or ()):
             return
         entry = referrer.descriptor(artifactType=referrer.artifact_type, annotations=referrer.annotations)
         # There is no compare-and-swap. Whatever was seen under the tag is put back, until a reread shows it all.
@@ -145,27 +166,54 @@ class Client(Session, AbstractContextManager["Client"]):
         raise MachineError(f"The list of what is attached to {subject} keeps changing.", "Run this again.")
 
     def manifest(self, target: str) -> Manifest | None:
-        """Reads a manifest by tag or digest; None where there is none."""
+        """Finds a manifest by tag or digest; None where there is none. One in the cache is only looked up."""
+        if ":" not in target:
+            digest = self.resolve(target)
+            return (self.cache.get(digest) or self.read_manifest(target)) if digest else None
+        if known := self.cache.get(target):
+            return known if target in self._present or self.resolve(target) else None
+        return self.read_manifest(target)
+
+    def read_manifest(self, target: str) -> Manifest | None:
+        """Reads a manifest from the registry itself, in one request."""
         reply = self._find("GET", "manifests", target)
-        return Manifest.parse(reply.content) if reply else None
+        if reply is None:
+            return None
+        self._present.add(oci.digest_of(reply.content))
+        return self.cache.add(Manifest.parse(reply.content))
 
     def resolve(self, target: str) -> str | None:
         """Looks up the digest of a manifest, by a request that registries do not count as a pull."""
         reply = self._find("HEAD", "manifests", target)
         if reply and (digest := DIGEST.fullmatch(reply.headers.get("Docker-Content-Digest", ""))):
+            self._present.add(digest[0])
             return digest[0]
-        manifest = self.manifest(target) if reply else None
+        manifest = self.read_manifest(target) if reply else None
         return manifest.digest if manifest else None
 
     def put_manifest(self, manifest: Manifest, tag: str | None = None) -> None:
         """Writes a manifest, unless the tag or digest already has it."""
         target = tag or manifest.digest
-        if self.resolve(target) != manifest.digest:
-            job, headers = f"write {target} to {self.repository}", {"Content-Type": manifest.media_type}
-            self._call(job, "PUT", f"manifests/{target}", headers=headers, content=manifest.raw)
+        self.cache.add(manifest)
+        if (present := self.resolve(target)) == manifest.digest:
+            return
+        self._begin_writing()
+        job, headers = f"write {target} to {self.repository}", {"Content-Type": manifest.media_type}
+        put = partial(self._call, job, "PUT", f"manifests/{target}", headers=headers, content=manifest.raw)
+        if not (reply := put(allow=_IMMUTABLE if present else ())).is_success:
+            refusal = self.refusal(job, reply)
+            if not isinstance(refusal, TransientError):
+                raise TagRefused(refusal.message, f"This tag must be able to move. {refusal.remedy}".strip())
+            put()
+
+    def _begin_writing(self) -> None:
+        if not self.has_written:
+            self.has_written = True
+            self.before_writing()
 
     def delete_manifest(self, digest: str) -> None:
         """Deletes a manifest, and with it all of its tags."""
+        self._present.discard(digest)
         self._call(f"delete {digest} from {self.repository}", "DELETE", f"manifests/{digest}", allow=[404])
 
     def blob(self, descriptor: Descriptor) -> bytes:
@@ -252,6 +300,7 @@ class Client(Session, AbstractContextManager["Client"]):
             self.send(job, "DELETE", url, allow=range(400, 500))
 
     def _begin_upload(self, job: str) -> httpx.URL:
+        self._begin_writing()
         reply = self._call(job, "POST", "blobs/uploads/")
         with oci.reading(f"The answer of {self.repository.host} to an upload", httpx.InvalidURL):
             return reply.url.join(reply.headers["Location"])

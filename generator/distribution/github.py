@@ -16,6 +16,10 @@ API = "https://api.github.com"
 _PAGE = 100
 
 
+class TooPopular(MachineError):
+    """GitHub deletes no public version with more than 5,000 downloads."""
+
+
 class Packages:
     """The versions of one container package. A version is a manifest with all of its tags."""
 
@@ -68,6 +72,8 @@ class Packages:
         if response.is_success or (method, response.status_code) == ("DELETE", httpx.codes.NOT_FOUND):
             return response
         said = response.text.replace(self._token, "***")
+        if method == "DELETE" and "downloads" in said:
+            raise TooPopular("GitHub deletes no public version with more than 5,000 downloads.")
         raise MachineError(
             f"Could not {job} on GitHub: HTTP {response.status_code} {' '.join(said.split())[:300]}",
             "The token needs read:packages and delete:packages, and admin access to the package.",

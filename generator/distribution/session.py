@@ -53,9 +53,13 @@ class Session(Connection):
         url: httpx.URL,
         allow: Collection[int] = (),
         visit: Callable[[Stream], None] | None = None,
+        stay_home: bool = False,
         **options: Any,
     ) -> httpx.Response:
-        """Sends one request, and raises any status but a success or those in `allow`. `visit` streams the body."""
+        """Sends one request, and raises any status but a success or those in `allow`.
+
+        `visit` streams the body. With `stay_home`, a redirect to another host is returned, and not followed.
+        """
         logins = 0
         for _ in range(_REDIRECTS + _LOGINS):
             if isinstance(file := options.get("content"), io.IOBase):
@@ -74,6 +78,8 @@ class Session(Connection):
                 reply = _read(response)
             if reply.has_redirect_location:
                 url = url.join(reply.headers["Location"])
+                if stay_home and url.netloc != self.url.netloc:
+                    return reply
             elif reply.status_code == httpx.codes.UNAUTHORIZED and home and logins < _LOGINS:
                 logins += 1
                 with self._lock:
@@ -82,10 +88,10 @@ class Session(Connection):
             elif reply.is_success or reply.status_code in allow:
                 return reply
             else:
-                raise self._refusal(job, reply)
+                raise self.refusal(job, reply)
         raise MachineError(f"Could not {job}: the registry redirects without end.")
 
-    def _refusal(self, job: str, reply: httpx.Response) -> MachineError:
+    def refusal(self, job: str, reply: httpx.Response) -> MachineError:
         status, said = reply.status_code, reply.text
         if status == httpx.codes.BAD_REQUEST and all(code in said for code in _BEING_REWRITTEN):
             return TransientError("the registry cannot read a part that it refers to (HTTP 400 DIGEST_INVALID)")

@@ -133,7 +133,7 @@ def _version(text: str, key: str) -> str:
     raise InputError(f"{quoted(text)} is not a value for `{key}`.", advice("wrong_versions", f"{key} {value}") or hint)
 
 
-def _name(text: str, kind: str) -> str:
+def parse_name(text: str, kind: str) -> str:
     name = text.lower()
     if text.isascii() and _NAME.fullmatch(name) and ".." not in name:
         return name
@@ -198,8 +198,8 @@ Version = Annotated[str | None, read_with(_version, "version"), _OR_NULL]
 Cuda = Annotated[str | None, read_with(_version, "cuda"), _OR_NULL]
 Cudnn = Annotated[str | None, read_with(_version, "cudnn"), _OR_NULL]
 Python = Annotated[str | None, read_with(_version, "python"), _OR_NULL]
-Name = Annotated[str, read_with(_name, "an image")]
-IndexName = Annotated[str, read_with(_name, "an index")]
+Name = Annotated[str, read_with(parse_name, "an image")]
+IndexName = Annotated[str, read_with(parse_name, "an index")]
 Switch = Annotated[bool, read_with(_switch), WithJsonSchema({"enum": [True, False, None, *_SWITCHES]})]
 Apt = Annotated[str, read_with(_apt)]
 Base = Annotated[str, read_with(_base)]

@@ -1,4 +1,4 @@
-"""What is attached to an image, since it may not change the digest: its evidence, its SBOM, and who staged it when."""
+"""What is attached to an image, since it may not change the digest: evidence, SBOM, its staging and its withdrawal."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,10 @@ MATRIX = "gpu-images.matrix"
 REVISION = "org.opencontainers.image.revision"
 #: An attachment with nothing but the MATRIX annotation, for an image whose SBOM names another matrix or none.
 CLAIM = "application/vnd.gpu-images.matrix.v1+json"
-_STAGED = "application/vnd.gpu-images.staged.v1+json"
+WITHDRAWN = "application/vnd.gpu-images.withdrawn.v1+json"
+#: Followed by a level.
+STATUS = "gpu-images.test."
+REASON = "gpu-images.reason"
 STAGED_DAY = "gpu-images.staged"
 _ROUNDS = 5
 
@@ -36,6 +39,13 @@ class Attached:
     @property
     def has_sbom(self) -> bool:
         return any(manifest.artifact_type == SBOM for manifest in self.manifests)
+
+    @property
+    def withdrawn(self) -> str | None:
+        """Why the image was withdrawn; None if it was not."""
+        marks = [one.annotations for one in self.manifests if one.artifact_type == WITHDRAWN]
+        first = min(marks, key=lambda mark: mark.get(oci.CREATED, ""), default=None)
+        return None if first is None else first.get(REASON) or "no reason was given"
 
     def plus(self, evidence: Evidence | None) -> "Attached":
         """Returns what there would be with `evidence` attached too."""
@@ -78,7 +88,7 @@ def add_evidence(client: Client, image: StoredImage, evidence: Evidence | None) 
         whole = merged([attached.evidence, evidence])
         if whole is None or (attached.evidence and _verdict(whole) == _verdict(attached.evidence)):
             return attached
-        summary = {f"gpu-images.test.{level}": str(status) for level, status in whole.statuses.items()}
+        summary = {STATUS + level: str(status) for level, status in whole.statuses.items()}
         attach(client, image, EVIDENCE, oci.canonical(whole.to_json()), summary)
     raise MachineError(f"{client.repository} does not give back the evidence that was attached to {image.digest}.")
 
@@ -102,6 +112,27 @@ def attach(client: Client, image: StoredImage, kind: str, content: bytes, annota
     client.put_referrer(image.digest, manifest)
 
 
+def mark_withdrawn(client: Client, image: StoredImage, reason: str) -> None:
+    """Marks an image for good. It keeps the first reason that was given."""
+    if not read(client, image).withdrawn:
+        attach(client, image, WITHDRAWN, oci.canonical({"reason": reason}), {REASON: reason})
+
+
+def note_type(kind: str) -> str:
+    return f"application/vnd.gpu-images.{kind}.v1+json"
+
+
+def note(client: Client, kind: str, annotations: dict[str, str]) -> Manifest:
+    """Makes a manifest that holds nothing but its annotations."""
+    empty = client.put_bytes(oci.EMPTY, b"{}")
+    return Manifest.make(empty, [empty], annotations, artifactType=note_type(kind))
+
+
+def staged_at(annotations: Iterable[dict[str, str]]) -> str:
+    """Tells when an image was first staged, by the annotations of its attachments."""
+    return min((one.get(oci.CREATED, "") for one in annotations), default="")
+
+
 def matrices(attached: Iterable[Manifest]) -> set[str]:
     """Lists the ids of the matrices that have staged an image with these attachments."""
     return {manifest.annotations[MATRIX] for manifest in attached if MATRIX in manifest.annotations}
@@ -111,12 +142,12 @@ def staged_tag(digest: str) -> str:
     return f"{fallback_tag(digest)}.staged"
 
 
-def note_staged(client: Client, digest: str) -> None:
-    """Records the day on which a digest was staged again, so that `prune` waits for its promotion.
+def note_staged(client: Client, image: StoredImage, *, again: bool = True) -> None:
+    """Holds a staged image in a tagged index, since Quay drops within an hour what no tag holds.
 
-    It is kept under one moving tag. Attachments would pile up on an image that every CI run stages.
+    With `again` it records the day, so that `prune` waits for the promotion. It is one moving tag, where attachments
+    would pile up on an image that every CI run stages. No platform matches, so the tag cannot be pulled as an image.
     """
-    empty = client.put_bytes(oci.EMPTY, b"{}")
-    # The digest makes it this image's own: a manifest is deleted with all of its tags.
-    annotations = {STAGED_DAY: f"{datetime.now(UTC):%Y-%m-%d}", "gpu-images.staged.digest": digest}
-    client.put_manifest(Manifest.make(empty, [empty], annotations, artifactType=_STAGED), staged_tag(digest))
+    child = image.manifest.descriptor(platform={"os": "unknown", "architecture": "unknown"})
+    day = {STAGED_DAY: f"{datetime.now(UTC):%Y-%m-%d}"} if again else {}
+    client.put_manifest(Manifest.make_index([child], day), staged_tag(image.digest))

@@ -22,11 +22,11 @@ class Row:
     gpu_untested: bool
 
     @classmethod
-    def of(cls, image: Image, evidence: Evidence | None, *tags: str) -> "Row":
+    def of(cls, image: Image, evidence: Evidence | None, *tags: str, image_id: str | None = None) -> "Row":
         reference = image.reference if isinstance(image, StoredImage) else None
         levels = statuses_of(evidence)
         partial = without_convolution(evidence.levels) if evidence else []
-        image_id = f"{image.labels[labels.TAG]}-{image.arch}"
+        image_id = image_id or f"{image.labels[labels.TAG]}-{image.arch}"
         return cls(image_id, reference, tags, levels, partial, image.has_cuda and levels["gpu"] != "passed")
 
 

@@ -9,9 +9,10 @@ from generator.core.errors import InputError
 from generator.core.findings import Finding, has_error
 from generator.distribution.client import Client, StoredImage
 from generator.oci.reference import Reference
-from generator.publish import attachments, tags, verification
+from generator.publish import attachments, failures, tags, verification
 from generator.publish.attachments import Attached
 from generator.publish.outcome import Outcome, Row
+from generator.publish.repository import opened
 from generator.publish.signing import Signer
 from generator.publish.stored import read_if_intact, read_image
 from generator.verify import evidence
@@ -46,7 +47,7 @@ def staged_image(client: Client, digest: str) -> StoredImage:
 
 def promote_references(texts: Sequence[str], policy: Policy) -> Outcome:
     references = staged_references(texts)
-    with Client(references[0].repository, "pull" if policy.dry_run else "pull,push") as client:
+    with opened(references[0].repository, write=not policy.dry_run) as client:
         return promote(client, [reference.target for reference in references], policy)
 
 
@@ -81,22 +82,12 @@ def promote(client: Client, digests: Sequence[str], policy: Policy) -> Outcome:
     return outcome
 
 
-def _has_failed(client: Client, image: StoredImage, *, dry_run: bool = False) -> bool:
-    """Judges an image that has tags. A failure that only this machine knows is attached, for other publishers."""
-    local = evidence.load(image.key)
-    attached = attachments.read(client, image).plus(local)
-    codes = {finding.code for finding in verification.judge(image.id, image, attached, allow_untested_gpu=True)}
-    if "test-failed" in codes and not dry_run:
-        attachments.add_evidence(client, image, local)
-    return bool(codes & {"test-failed", "evidence-unreadable"})
-
-
 def _left_out(client: Client, images: Collection[StoredImage], *, dry_run: bool) -> Iterator[Finding]:
     """Warns of each other architecture that the new indexes of `images` will not hold."""
     for tag in sorted({image.tag for image in images}):
         for other in tags.current_images(client, tag, without={image.id for image in images}):
-            if _has_failed(client, other, dry_run=dry_run):
-                message = f"{tag} goes without {other.arch}: the evidence of {other.id} has failed or cannot be read."
+            if failures.has_failed(client, other, dry_run=dry_run):
+                message = f"{tag} goes without {other.arch}: {other.id} has failed, or its evidence cannot be read."
                 remedy = f"`verify {other.reference}` says why. Promote an {other.arch} image that passes."
                 yield Finding("architecture-left-out", "warning", message, remedy, {"image": other.reference})
 
@@ -119,8 +110,10 @@ def _tag(client: Client, passed: dict[StoredImage, Attached], signer: Signer | N
         for manifest in (image.manifest, *attached.manifests):
             sign(manifest.digest)
     for image in passed:
+        if replaced := read_if_intact(client, image.id):
+            failures.has_failed(client, replaced)  # Deployments may run it still, and `withdraw` may go back to it.
         client.put_manifest(image.manifest, image.id)
-    has_failed = partial(_has_failed, client)
+    has_failed = partial(failures.has_failed, client)
     full_tags = sorted({image.tag for image in passed})
     indexes = {tag: tags.update_index(client, tag, sign, has_failed) for tag in full_tags}
     aliases, findings = tags.update_aliases(client, passed, has_failed)

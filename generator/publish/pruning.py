@@ -1,95 +1,86 @@
 """Retention: what may be deleted from a repository, and in which order."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
-from generator.core import labels, progress
+from generator.core import progress
 from generator.core.parallel import parallel_map
 from generator.distribution import github
-from generator.distribution.client import Client, fallback_tag, subject_of
-from generator.oci import manifest as oci
+from generator.distribution.client import Client
 from generator.oci.manifest import Manifest
 from generator.oci.reference import Repository
-from generator.publish import attachments, tags
-from generator.publish.signing import is_our_signature, signature_tag
-from generator.publish.stored import read_image
+from generator.publish import attachments
+from generator.publish.inventory import Deletion, Inventory
+from generator.publish.repository import deleter, opened
+from generator.publish.stored import PINNED
 
 #: For how long a staged image may wait for its test and promotion.
 STAGING_GRACE = timedelta(days=7)
-_SOURCE = "org.opencontainers.image.source"
 
 
 @dataclass(frozen=True)
-class Deletion:
-    digest: str
-    #: `index`, `image`, `attachment`, `signature` or `referrers`.
-    kind: str
-    #: The tag or id of what it is, or belongs to.
-    name: str
+class Retention:
+    #: Builds of each id and matrix.
+    keep: int
+    min_age: timedelta = timedelta(0)
+    #: Tags and digests.
+    in_use: Collection[str] = ()
 
 
-def plan(client: Client, keep: int, now: datetime | None = None) -> list[Deletion]:
+def plan(inventory: Inventory, retention: Retention, now: datetime | None = None) -> list[Deletion]:
     """Lists what may be deleted, in an order that leaves every tag on a whole image, wherever the deleting stops."""
-    names = client.tags()
-    tagged = {name: one for name, one in zip(names, parallel_map(client.manifest, names), strict=True) if one}
-    builds = {one.digest: one for name, one in tagged.items() if _is_build(name, one)}
-    subjects = {subject for name in tagged if (subject := subject_of(name))}
-    promoted = {child.digest for index in builds.values() for child in index.children}
-    digests = sorted(promoted | subjects)
-    images = {one.digest: one for one in parallel_map(lambda digest: read_image(client, digest), digests) if one}
-    attached = dict(zip(images, parallel_map(lambda one: attachments.manifests_of(client, one), images), strict=True))
-    staged_at, series = {}, {}
-    for digest, image in images.items():
-        staged_at[digest] = min((one.annotations.get(oci.CREATED, "") for one in attached[digest]), default="")
-        # It is a build of its id in each matrix that staged it, or else in its source repository.
-        owners = attachments.matrices(attached[digest]) or {image.labels.get(_SOURCE, "")}
-        series[digest] = [f"{image.id} {owner}" for owner in owners]
+    kept = _kept(inventory, retention, now or datetime.now(UTC))
+    doomed = [Deletion(index.digest, "index", name) for name, index in inventory.pinned.items()]
+    doomed += [Deletion(digest, "image", build.id) for digest, build in inventory.builds.items()]
+    doomed += [Deletion(digest, "gone", digest) for digest in inventory.gone]
 
-    # Every tag but a pinned one holds what it points to: the full tags, the aliases, and whatever others made.
-    roots = [one for name, one in tagged.items() if not _is_build(name, one) and not subject_of(name)]
-    roots += _newest(builds.values(), series, staged_at, keep)
-    since = (now or datetime.now(UTC)) - STAGING_GRACE
-    for digest, image in images.items():
-        is_new = digest not in promoted and staged_at[digest] > f"{since:%Y-%m-%dT%H:%M:%S}"
-        note = tagged.get(attachments.staged_tag(digest))
-        if is_new or (note and note.annotations.get(attachments.STAGED_DAY, "") >= f"{since:%Y-%m-%d}"):
-            roots.append(image.manifest)
-    kept = _reachable(client, roots)
+    def with_its_parts(one: Deletion) -> list[Deletion]:
+        note = inventory.staging_note(one.digest)
+        first = [Deletion(note.digest, "attachment", one.name)] if note else []
+        return [*first, *([] if one.kind == "gone" else [one]), *inventory.attached_to(one.digest, one.name)]
 
-    deletions = []
-    for name, index in tagged.items():
-        if _is_build(name, index) and index.digest not in kept:
-            deletions += [Deletion(index.digest, "index", name), *_attached_to(client, index.digest, name)]
-    for digest, image in images.items():
-        if digest not in kept:
-            deletions += [Deletion(digest, "image", image.id), *_attached_to(client, digest, image.id)]
-    # What an interrupted run left of something that it had already deleted.
-    for digest in sorted(subjects - images.keys() - builds.keys()):
-        if client.resolve(digest) is None:
-            deletions += _attached_to(client, digest, digest)
-    return list({one.digest: one for one in deletions if one.digest not in kept}.values())
+    groups = parallel_map(with_its_parts, [one for one in doomed if one.digest not in kept])
+    return list({one.digest: one for group in groups for one in group if one.digest not in kept}.values())
 
 
-def _is_build(name: str, manifest: Manifest) -> bool:
-    return manifest.ours and tags.is_pinned(name, manifest.annotations.get(labels.TAG, ""), manifest.digest)
-
-
-def _newest(
-    indexes: Iterable[Manifest], series: Mapping[str, Sequence[str]], staged_at: Mapping[str, str], keep: int
-) -> list[Manifest]:
-    """Finds, for each of the newest builds of every series, the newest index that holds it."""
+def _kept(inventory: Inventory, retention: Retention, now: datetime) -> set[str]:
+    builds, in_use = inventory.builds, retention.in_use
 
     def age(index: Manifest) -> list[str]:
-        return sorted((staged_at.get(child.digest, "") for child in index.children), reverse=True)
+        return sorted((builds[child.digest].staged_at for child in index.children), reverse=True)
 
-    holders = {child.digest: index for index in sorted(indexes, key=age) for child in index.children}
-    by_series = defaultdict(list)
-    for digest in sorted(holders.keys() & series.keys(), key=lambda digest: (staged_at[digest], digest), reverse=True):
-        for name in series[digest]:
-            by_series[name].append(holders[digest])
-    return [index for newest_first in by_series.values() for index in newest_first[:keep]]
+    # Every tag but a pinned one holds what it points to: the full tags, the aliases, and whatever others made.
+    roots = [one for name, one in inventory.tagged.items() if name not in inventory.pinned or name in in_use]
+    roots += [index for index in inventory.pinned.values() if index.digest in in_use]
+    images = {*_newest(inventory, retention.keep), *(digest for digest in builds if digest in in_use)}
+    if retention.min_age:
+        young = now - retention.min_age
+        images |= {digest for digest, build in builds.items() if build.staged_at > f"{young:%Y-%m-%dT%H:%M:%S}"}
+        days = {name: found["day"] for name in inventory.pinned if (found := PINNED.fullmatch(name))}
+        roots += [index for name, index in inventory.pinned.items() if days[name] >= f"{young:%Y%m%d}"]
+    # A build stays with the newest index that holds it.
+    holders = {child.digest: index for index in sorted(inventory.pinned.values(), key=age) for child in index.children}
+    kept = images | set(in_use) | _reachable(inventory.client, [*roots, *(holders[one] for one in images & {*holders})])
+
+    since, rest = now - STAGING_GRACE, sorted(builds.keys() - kept)
+    for digest, note in zip(rest, parallel_map(inventory.staging_note, rest), strict=True):
+        is_new = digest not in inventory.promoted and builds[digest].staged_at > f"{since:%Y-%m-%dT%H:%M:%S}"
+        if is_new or (note and note.annotations.get(attachments.STAGED_DAY, "") >= f"{since:%Y-%m-%d}"):
+            kept.add(digest)
+    return kept
+
+
+def _newest(inventory: Inventory, keep: int) -> Iterator[str]:
+    """Finds the newest builds of every id and owner. A bad one is kept among them, and does not count."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for digest in sorted(inventory.promoted, key=lambda one: (inventory.builds[one].staged_at, one), reverse=True):
+        build = inventory.builds[digest]
+        series = [(build.id, owner) for owner in build.owners]
+        if any(counts[one] < keep for one in series):
+            yield digest
+        counts.update([] if build.is_bad else series)
 
 
 def _reachable(client: Client, roots: Iterable[Manifest]) -> set[str]:
@@ -106,30 +97,22 @@ def _reachable(client: Client, roots: Iterable[Manifest]) -> set[str]:
     return found
 
 
-def _attached_to(client: Client, digest: str, name: str) -> Iterator[Deletion]:
-    """Lists our attachments and signatures. What others attached stays, and so does the list that names it."""
-    ours = {manifest.digest for manifest in attachments.manifests_of(client, digest)}
-    for signed in (digest, *sorted(ours)):
-        signatures = client.manifest(signature_tag(signed))
-        if signatures and signatures.layers and all(is_our_signature(client, layer) for layer in signatures.layers):
-            yield Deletion(signatures.digest, "signature", name)
-    yield from (Deletion(attachment, "attachment", name) for attachment in sorted(ours))
-    if (note := client.manifest(attachments.staged_tag(digest))) and note.ours:
-        yield Deletion(note.digest, "attachment", name)
-    listing = client.manifest(fallback_tag(digest))
-    if listing and listing.children:
-        # Ours are known by their annotations too, since their manifests may be deleted already.
-        marks = (oci.strings(getattr(one, "annotations", None)) for one in listing.children if one.digest not in ours)
-        if all(mark.get(oci.FORMAT) == oci.FORMAT_VERSION for mark in marks):
-            yield Deletion(listing.digest, "referrers", name)
-
-
-def prune(repository: Repository, keep: int, *, delete: bool) -> list[Deletion]:
-    with Client(repository, "pull,push,delete" if delete and repository.host != github.HOST else "pull") as client:
-        deletions = plan(client, keep)
-        if delete and deletions:
-            deleter = github.Packages(repository) if repository.host == github.HOST else client
-            with progress.step(f"Deleting {len(deletions)} manifests from {repository}"):
-                for deletion in deletions:
-                    deleter.delete_manifest(deletion.digest)
-    return deletions
+def prune(repository: Repository, retention: Retention, *, delete: bool) -> list[Deletion]:
+    with opened(repository, delete=delete) as client:
+        inventory = Inventory(client, thorough=delete)
+        deletions = plan(inventory, retention)
+        if not (delete and deletions):
+            return deletions
+        pending, done, remover = deque(deletions), [], deleter(client)
+        with progress.step(f"Deleting {len(deletions)} manifests from {repository}"):
+            while pending:
+                deletion = pending.popleft()
+                try:
+                    remover.delete_manifest(deletion.digest)
+                    done.append(deletion)
+                except github.TooPopular as error:
+                    progress.say(f"Keeping {deletion.name}: {error.message}")
+                    retention = replace(retention, in_use={*retention.in_use, deletion.digest})
+                    allowed = set(plan(inventory, retention))
+                    pending = deque(one for one in pending if one in allowed)
+        return done

@@ -1,46 +1,88 @@
-"""From a project's images to a repository: `stage`, and `publish`, which is `stage` and then `promote`."""
+"""From the engine's images to a repository: `stage`, and `publish`, which is `stage` and then `promote`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 from generator.build.current import Built, runnable
+from generator.core.errors import InputError, MachineError
 from generator.core.findings import Finding, has_error
 from generator.distribution.client import Client, StoredImage
-from generator.engine import Engine
-from generator.lock.project import Project, Target
+from generator.engine import Engine, images
+from generator.lock.project import Project
 from generator.oci.compression import Compression
-from generator.oci.image import Image
-from generator.oci.reference import Repository
-from generator.publish import attachments, tags, verification
+from generator.oci.reference import Reference, Repository
+from generator.publish import attachments, failures, tags, verification
 from generator.publish.attachments import Attached
+from generator.publish.naming import Candidate
 from generator.publish.outcome import Outcome, Row
 from generator.publish.promotion import Policy, promote, staged_image, staged_references
+from generator.publish.repository import opened
 from generator.publish.staging import Stager
 from generator.verify import evidence
 from generator.verify.terms import Terms
 
 
-def stage(project: Project, select: Sequence[str], repository: Repository, compression: Compression) -> Outcome:
-    found, findings = _selected(project, select)
-    if not found:
-        return Outcome(findings=findings)
-    with Client(repository, "pull,push") as client:
-        stager = Stager(client, compression, project.matrix.path)
-        rows = [_with_evidence(client, stager.stage(*built)) for built in found]
-        return Outcome(rows, findings, client.uploaded)
+@dataclass(frozen=True)
+class Selection:
+    candidates: list[Candidate]
+    #: An error for each image that was asked for and is not among them.
+    findings: list[Finding]
+    #: The matrix file, which need not exist. It tells this project's builds from others'.
+    matrix: Path
+
+    @classmethod
+    def of_matrix(cls, project: Project, select: Sequence[str]) -> "Selection":
+        """Finds the engine's image of each selected entry as that is now."""
+        targets = project.select(select)
+        engine = Engine.connect()
+        found, findings = [], []
+        for target in targets if select else runnable(engine, targets):
+            tags.check(target.tag, target.spec.arch)
+            built = Built.of(engine, project, target)
+            if problem := built.problem():
+                findings.append(problem)
+            elif built.image:
+                evidence.declare(built.image.key, built.reference, Terms.of(target.spec))
+                found.append(Candidate(built.image, target.tag, target.locked))
+        return cls(found, findings, project.matrix.path)
+
+    @classmethod
+    def named(cls, reference: str, name: str, matrix: Path) -> "Selection":
+        """Takes any image of the engine's."""
+        image = images.inspect(Engine.connect(), str(Reference.parse(reference)))
+        if image is None:
+            raise InputError(f"The engine has no image {reference}.", f"Build or pull it, then run `test {reference}`.")
+        candidate = Candidate.named(reference, image, name, evidence.load(image.key))
+        tags.check(candidate.tag, image.arch)
+        return cls([candidate], [], matrix)
+
+
+def stage(selection: Selection, repository: Repository, compression: Compression) -> Outcome:
+    if not selection.candidates:
+        return Outcome(findings=selection.findings)
+    with opened(repository, write=True) as client:
+        stager = Stager(client, compression, selection.matrix)
+        rows = [_with_evidence(client, stager.stage(candidate)) for candidate in selection.candidates]
+        return Outcome(rows, selection.findings, client.uploaded)
 
 
 def stage_evidence(texts: Sequence[str]) -> Outcome:
     """Attaches this machine's evidence to staged digests. It needs no engine."""
     references = staged_references(texts)
-    with Client(references[0].repository, "pull,push") as client:
-        images = [staged_image(client, reference.target) for reference in references]
-        for image in images:
-            attachments.note_staged(client, image.digest)
-        outcome = Outcome([_with_evidence(client, image) for image in images], uploaded=client.uploaded)
-    for image in images:
-        if evidence.load(image.key) is None:
-            message = f"This machine has no evidence for {image.reference}, so none was attached."
-            outcome.findings.append(Finding("untested", "error", message, f"Run `test {image.reference}` first."))
+    with opened(references[0].repository, write=True) as client:
+        staged = [staged_image(client, reference.target) for reference in references]
+        outcome = Outcome()
+        for image in staged:
+            attachments.note_staged(client, image)
+            outcome.rows.append(row := _with_evidence(client, image))
+            if evidence.load(image.key) is None:
+                message = f"This machine has no evidence for {image.reference}, so none was attached."
+                outcome.findings.append(Finding("untested", "error", message, f"Run `test {image.reference}` first."))
+            elif "failed" in row.levels.values() and client.resolve(image.id) == image.digest:
+                failure = Finding("test-failed", "warning", f"{image.id} has failed a test.")
+                outcome.findings += verification.with_withdraw([failure], image)
+        outcome.uploaded = client.uploaded
     return outcome
 
 
@@ -49,41 +91,33 @@ def _with_evidence(client: Client, image: StoredImage) -> Row:
     return Row.of(image, attachments.add_evidence(client, image, evidence.load(image.key)).evidence)
 
 
-def publish(
-    project: Project, select: Sequence[str], repository: Repository, compression: Compression, policy: Policy
-) -> Outcome:
-    """Stages and promotes the images that pass, and uploads nothing of the others. A dry run is offline."""
-    found, refusals = _selected(project, select)
-    outcome = Outcome()
-    passed = []
-    for target, image in found:
-        local = Attached((), evidence.load(image.key), ())
-        findings = list(verification.judge(target.id, image, local, allow_untested_gpu=policy.allow_untested_gpu))
-        if has_error(findings):
-            refusals += findings
-        else:
-            passed.append((target, image))
-            outcome.rows.append(Row.of(image, local.evidence, target.tag, target.id))
+def publish(selection: Selection, repository: Repository, compression: Compression, policy: Policy) -> Outcome:
+    """Stages and promotes the images that pass, and uploads no layer of the others. A dry run is offline."""
+    outcome, passed, refusals = Outcome(), [], list(selection.findings)
+    for one in selection.candidates:
+        local = Attached((), evidence.load(one.image.key), ())
+        name = one.known_as or one.id
+        findings = list(verification.judge(name, one.image, local, allow_untested_gpu=policy.allow_untested_gpu))
+        if not has_error(findings):
+            passed.append(one)
+            outcome.rows.append(Row.of(one.image, local.evidence, one.tag, one.id, image_id=one.id))
             outcome.findings += findings
+        elif not policy.dry_run and any(finding.code == "test-failed" for finding in findings):
+            refusals += _reported(repository, one, findings)
+        else:
+            refusals += findings
     if passed and not policy.dry_run:
-        with Client(repository, "pull,push") as client:
-            stager = Stager(client, compression, project.matrix.path)
-            outcome = promote(client, [stager.stage(*built, promoting=True).digest for built in passed], policy)
+        with opened(repository, write=True) as client:
+            stager = Stager(client, compression, selection.matrix)
+            outcome = promote(client, [stager.stage(one, promoting=True).digest for one in passed], policy)
     outcome.findings += refusals
     return outcome
 
 
-def _selected(project: Project, select: Sequence[str]) -> tuple[list[tuple[Target, Image]], list[Finding]]:
-    """Finds the engine's image of each selected entry as that is now, or else an error."""
-    targets = project.select(select)
-    engine = Engine.connect()
-    found, findings = [], []
-    for target in targets if select else runnable(engine, targets):
-        tags.check(target.tag, target.spec.arch)
-        built = Built.of(engine, project, target)
-        if problem := built.problem():
-            findings.append(problem)
-        elif built.image:
-            evidence.declare(built.image.key, built.reference, Terms.of(target.spec))
-            found.append((target, built.image))
-    return found, findings
+def _reported(repository: Repository, failed: Candidate, findings: list[Finding]) -> list[Finding]:
+    """Tells the registry of a failure. One that is out of reach must not hide the verdict."""
+    try:
+        with opened(repository, write=True) as client:
+            return failures.report(client, failed.id, failed.image.key, findings)
+    except MachineError as error:
+        return failures.unreported(findings, error)

@@ -1,21 +1,40 @@
-"""Signs digests and checks signatures, with cosign."""
+"""Signs digests and checks signatures, with cosign.
 
+A signature is a Sigstore bundle, attached as a referrer. Those in cosign's older `.sig` tags are read as well.
+"""
+
+import base64
 import json
 import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from generator.core.errors import InputError, MachineError
 from generator.distribution.client import Client, fallback_tag
 from generator.distribution.connection import certificate_files
 from generator.oci import manifest as oci
-from generator.oci.manifest import Descriptor
+from generator.oci.manifest import Descriptor, Manifest
 
 _DEADLINE = 300
 _CERTIFICATE = "dev.sigstore.cosign/certificate"
+_BUNDLE = "application/vnd.dev.sigstore.bundle"
+#: A bundle with another predicate is an attestation: it says something of an image, and does not approve it.
+_SIGNATURE = "https://sigstore.dev/cosign/sign/v1"
+#: With a key, no Sigstore service is used or trusted.
+_NO_SERVICES = {
+    "signing-config": {
+        "mediaType": "application/vnd.dev.sigstore.signingconfig.v0.2+json",
+        "rekorTlogConfig": {},
+        "tsaConfig": {},
+    },
+    "trusted-root": {"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"},
+}
 #: What cosign says when it could look, and found nothing that verifies.
 _REJECTIONS = ("no signatures found", "no matching signatures", "no matching attestations")
 
@@ -24,11 +43,34 @@ def signature_tag(digest: str) -> str:
     return f"{fallback_tag(digest)}.sig"
 
 
-def is_our_signature(client: Client, layer: Descriptor) -> bool:
-    """Whether a layer of a signature manifest was made by `--sign`. It says nothing of its validity."""
+def _is_bundle(manifest: Manifest) -> bool:
+    return (manifest.artifact_type or "").startswith(_BUNDLE)
+
+
+def bundles_of(client: Client, digest: str) -> list[Manifest]:
+    return [one for one in map(client.manifest, client.referrers(digest)) if one and _is_bundle(one)]
+
+
+def is_signed(client: Client, digest: str) -> bool:
+    """Whether anyone seems to have signed a digest."""
+    return bool(client.resolve(signature_tag(digest)) or bundles_of(client, digest))
+
+
+def is_our_signature(client: Client, manifest: Manifest) -> bool:
+    """Whether a manifest holds only signatures that `--sign` made. It says nothing of their validity."""
+    could_be = _is_bundle(manifest) or not manifest.subject
+    return could_be and bool(manifest.layers) and all(_is_marked(client, layer) for layer in manifest.layers)
+
+
+def _is_marked(client: Client, layer: Descriptor) -> bool:
     try:
-        return bool(json.loads(client.blob(layer))["optional"][oci.FORMAT] == oci.FORMAT_VERSION)
-    except (ValueError, KeyError, TypeError):
+        document = json.loads(client.blob(layer))
+        if layer.media_type.startswith(_BUNDLE):
+            marks = json.loads(base64.b64decode(document["dsseEnvelope"]["payload"]))["subject"][0]["annotations"]
+        else:
+            marks = document["optional"]
+        return bool(marks[oci.FORMAT] == oci.FORMAT_VERSION)
+    except (ValueError, LookupError, TypeError):
         return False
 
 
@@ -46,16 +88,26 @@ class Trust:
         _check_key(self.key)
 
     def accepts(self, client: Client, digest: str) -> bool:
-        if client.resolve(signature_tag(digest)) is None:
-            return False
+        has_bundles = bool(bundles_of(client, digest))
+        if has_bundles and _SIGNATURE in self._verified(client, digest):
+            return True
+        # cosign turns to the `.sig` tag by itself only where it finds no bundle.
+        flags = ["--new-bundle-format=false"] if has_bundles else []
+        return bool(client.resolve(signature_tag(digest)) and self._verified(client, digest, *flags))
+
+    def _verified(self, client: Client, digest: str, *flags: str) -> list[str]:
+        """Lists the types of the signatures that cosign accepts."""
         if self.key:
-            signer = [f"--key={self.key}", "--private-infrastructure"]
+            signer = [f"--key={self.key}", "--insecure-ignore-tlog"]
         else:
             signer = [f"--certificate-identity={self.identity}", f"--certificate-oidc-issuer={self.issuer}"]
-        result = _cosign("verify", "--new-bundle-format=false", *signer, *_target(client, digest))
-        if result.returncode and not any(rejection in result.stderr for rejection in _REJECTIONS):
+        result = _cosign("verify", *flags, *signer, *_target(client, digest))
+        if not result.returncode:
+            with oci.reading("What cosign printed"):
+                return [one["critical"]["type"] for one in json.loads(result.stdout)]
+        if not any(rejection in result.stderr for rejection in _REJECTIONS):
             raise MachineError(_failure(f"check the signature of {digest}", result))
-        return not result.returncode
+        return []
 
 
 class Signer:
@@ -74,21 +126,27 @@ class Signer:
         """Signs a digest, unless it has done so already."""
         if self._has_signed(client, digest):
             return
-        how = [f"--key={self._key}", "--tlog-upload=false"] if self._key else []
-        # A `.sig` tag: every cosign release and policy engine reads it, and it needs no Sigstore service.
-        layout = ["--new-bundle-format=false", "--use-signing-config=false"]
         mark = f"--annotations={oci.FORMAT}={oci.FORMAT_VERSION}"
-        result = _cosign("sign", "--yes", *how, *layout, mark, *_target(client, digest))
+        with self._flags() as flags:
+            result = _cosign("sign", "--yes", *flags, mark, *_target(client, digest))
         if result.returncode:
             raise MachineError(_failure(f"sign {digest}", result))
 
+    @contextmanager
+    def _flags(self) -> Iterator[list[str]]:
+        with tempfile.TemporaryDirectory() as folder:
+            for name, document in _NO_SERVICES.items():
+                Path(folder, name).write_bytes(oci.canonical(document))
+            yield [f"--key={self._key}", *(f"--{name}={folder}/{name}" for name in _NO_SERVICES)] if self._key else []
+
     def _has_signed(self, client: Client, digest: str) -> bool:
-        signatures = client.manifest(signature_tag(digest))
-        if signatures is None:
-            return False
         if not self._key:
-            keyless = (one for one in signatures.layers if _CERTIFICATE in (getattr(one, "annotations", None) or ()))
-            return any(is_our_signature(client, layer) for layer in keyless)
+            older = client.manifest(signature_tag(digest))
+            layers = [x for x in (older.layers if older else ()) if _CERTIFICATE in getattr(x, "annotations", ())]
+            layers += [
+                x for one in bundles_of(client, digest) for x in one.layers if b'"certificate"' in client.blob(x)
+            ]
+            return any(_is_marked(client, layer) for layer in layers)
         with tempfile.NamedTemporaryFile("w") as file:
             file.write(self._public_key)
             file.flush()
@@ -98,10 +156,18 @@ class Signer:
 def _check_key(key: str | None) -> None:
     if not shutil.which("cosign"):
         raise MachineError("cosign is not on PATH.", "Install cosign 3.")
+    if (version := _version()).startswith(("v1.", "v2.")):
+        raise MachineError(f"cosign {version} is too old.", "Install cosign 3.")
     if key and "\n" in key:
         raise InputError("--key takes a file's name, not the key itself.", "env://NAME reads a key from a variable.")
     if key and "://" not in key and not Path(key).is_file():
         raise InputError(f"The key file {key} does not exist.")
+
+
+@cache
+def _version() -> str:
+    with oci.reading("What `cosign version` printed"):
+        return "v" + str(json.loads(_cosign("version", "--json").stdout)["gitVersion"]).removeprefix("v")
 
 
 def _target(client: Client, digest: str) -> list[str]:

@@ -13,16 +13,16 @@ from generator.core import labels, progress
 from generator.core.errors import FactoryError
 from generator.core.parallel import parallel_map
 from generator.distribution.client import Client, StoredImage, subject_of
-from generator.lock.project import Target
 from generator.oci import manifest as oci
 from generator.oci.compression import Compression
 from generator.oci.image import Image
 from generator.oci.manifest import Manifest
 from generator.oci.stream import Malformed
-from generator.publish import attachments, tags
+from generator.publish import attachments
+from generator.publish.naming import Candidate
 from generator.publish.promotion import staged_image
 from generator.publish.sbom import make_sbom
-from generator.publish.stored import read_if_intact
+from generator.publish.stored import pinned_of, read_if_intact
 from generator.publish.uploads import Uploader
 
 #: The scheme, login and `.git`, in which two clones of one repository can differ.
@@ -50,7 +50,7 @@ class Stager:
         self._matrix = matrix_id(matrix)
         self._neighbours: dict[str, StoredImage | None] = {}
 
-    def stage(self, target: Target, image: Image, *, promoting: bool = False) -> StoredImage:
+    def stage(self, target: Candidate, *, promoting: bool = False) -> StoredImage:
         """Pushes an image from any source, unless the repository has it.
 
         One with the same layers and run-time config keeps the digest that it has, whoever built it. With
@@ -58,41 +58,44 @@ class Stager:
         """
         tagged = read_if_intact(self._client, target.id)
         neighbours = self._read_neighbours(target)
-        staged = next((one for one in (tagged, *neighbours) if one and self._serves(one, image)), None)
+        staged = next((one for one in (tagged, *neighbours) if one and self._serves(one, target)), None)
         if staged is None:
             with progress.step(f"Pushing {target.id}"):
-                staged = self._push(target, image)
+                staged = self._push(target)
         elif not (promoting and staged is tagged):
-            attachments.note_staged(self._client, staged.digest)
+            attachments.note_staged(self._client, staged)
         if self._matrix not in attachments.matrices(attachments.manifests_of(self._client, staged.digest)):
             attachments.attach(self._client, staged, attachments.CLAIM, b"{}", {attachments.MATRIX: self._matrix})
-        # Another compression is another digest of the same image, and must not shed a failure.
+        # Another compression is another digest of the same image, and must not shed a failure or a withdrawal.
         for twin in neighbours:
-            if twin.key == image.key and twin.digest != staged.digest:
-                attachments.add_evidence(self._client, staged, attachments.read(self._client, twin).evidence)
+            if twin.key == target.image.key and twin.digest != staged.digest:
+                attached = attachments.read(self._client, twin)
+                attachments.add_evidence(self._client, staged, attached.evidence)
+                if attached.withdrawn and twin.id == staged.id:
+                    attachments.mark_withdrawn(self._client, staged, attached.withdrawn)
         return staged
 
-    def _serves(self, image: StoredImage, local: Image) -> bool:
+    def _serves(self, image: StoredImage, target: Candidate) -> bool:
         return (
-            (image.key, image.arch, image.compression) == (local.key, local.arch, self._compression)
+            (image.key, image.id, image.compression) == (target.image.key, target.id, self._compression)
             and all(parallel_map(self._client.has_blob, image.blobs))
             and attachments.read(self._client, image).has_sbom
         )
 
-    def _read_neighbours(self, target: Target) -> list[StoredImage]:
-        """Reads the images that can be found: tagged, this entry's earlier builds, or under a fallback tag."""
+    def _read_neighbours(self, target: Candidate) -> list[StoredImage]:
+        """Reads the images that can be found: tagged, this entry's earlier builds, or staged."""
         names = self._client.tags()
-        places = [name for name in names if name.endswith(f"-{target.spec.arch}")]
-        earlier = parallel_map(self._client.manifest, tags.pinned_of(names, target.tag))
+        places = [name for name in names if name.endswith(f"-{target.image.arch}")]
+        earlier = parallel_map(self._client.manifest, pinned_of(names, target.tag))
         places += [child.digest for index in earlier if index for child in index.children]
-        places += filter(None, (subject_of(name) for name in names if "." not in name))
+        places += filter(None, map(subject_of, names))
         unread = [place for place in dict.fromkeys(places) if place not in self._neighbours]
         images = parallel_map(lambda place: read_if_intact(self._client, place), unread)
         self._neighbours |= zip(unread, images, strict=True)
         return list(filter(None, self._neighbours.values()))
 
-    def _push(self, target: Target, local: Image) -> StoredImage:
-        client = self._client
+    def _push(self, target: Candidate) -> StoredImage:
+        client, local = self._client, target.image
         client.check_push()
         hints = (layer for image in self._neighbours.values() if image for layer in image.layers)
         try:
@@ -102,13 +105,15 @@ class Stager:
                 raise Malformed("its config is not the one that was tested")
         except Malformed as error:
             raise FactoryError(f"{target.id} cannot be read: {error}.", "Build it again.") from error
-        manifest = Manifest.make(client.put_bytes(oci.CONFIG, config), blobs, {labels.ID: target.id})
+        manifest = Manifest.make(
+            client.put_bytes(oci.CONFIG, config), blobs, target.annotations | {labels.ID: target.id}
+        )
         client.put_manifest(manifest)
         image = staged_image(client, manifest.digest)
-        if attachments.read(client, image).has_sbom:
-            attachments.note_staged(client, image.digest)
-        else:
-            sbom = make_sbom(image.id, image.digest, target.locked, files)
+        again = attachments.read(client, image).has_sbom
+        attachments.note_staged(client, image, again=again)
+        if not again:
+            sbom = make_sbom(image.id, image.digest, target.lock, files)
             commit = os.environ.get("GITHUB_SHA")
             origin = {attachments.MATRIX: self._matrix} | ({attachments.REVISION: commit} if commit else {})
             attachments.attach(client, image, attachments.SBOM, oci.canonical(sbom), origin)

@@ -1,5 +1,7 @@
 """Reads the images and releases that this tool published."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from generator.core import labels, progress
@@ -10,6 +12,9 @@ from generator.distribution.client import Client, StoredImage
 from generator.oci import manifest as oci
 from generator.oci.manifest import Manifest
 from generator.oci.reference import Reference
+from generator.publish import attachments
+
+PINNED = re.compile(r"(?P<tag>.+)-(?P<day>\d{8})-(?P<digest>[0-9a-f]{12})")
 
 
 def read_image(client: Client, target: str) -> StoredImage | None:
@@ -37,6 +42,23 @@ def read_if_intact(client: Client, target: str) -> StoredImage | None:
     except oci.Damaged as error:
         progress.say(f"Passing over {target}: {error.message}")
         return None
+
+
+def pinned_of(names: Iterable[str], tag: str) -> list[str]:
+    """Lists those of `names` that have the form of a pinned tag of the full tag."""
+    return [name for name in names if (found := PINNED.fullmatch(name)) and found["tag"] == tag]
+
+
+def promoted_builds(client: Client, image_id: str) -> list[StoredImage]:
+    """Reads the builds of an id that a pinned tag holds, the last to be staged first."""
+    indexes = parallel_map(client.manifest, pinned_of(client.tags(), image_id.rpartition("-")[0]))
+    digests = {child.digest for index in indexes if index and index.ours for child in index.children}
+    images = parallel_map(lambda digest: read_if_intact(client, digest), sorted(digests))
+
+    def staged_at(image: StoredImage) -> str:
+        return attachments.staged_at(one.annotations for one in attachments.manifests_of(client, image.digest))
+
+    return sorted((image for image in images if image and image.id == image_id), key=staged_at, reverse=True)
 
 
 @dataclass(frozen=True)

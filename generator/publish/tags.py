@@ -1,9 +1,8 @@
 """Names and moves the tags. Registries have no compare-and-swap, so each index and alias is written, then derived
 again, until it is stable: whoever writes last has then seen what every other publisher did."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
 
 from generator.core import labels
@@ -11,18 +10,21 @@ from generator.core.errors import InputError, MachineError
 from generator.core.findings import Finding
 from generator.core.platform import ARCHES
 from generator.core.versions import numbers, series
+from generator.distribution.cache import short
 from generator.distribution.client import Client, StoredImage
 from generator.oci.image import Image
 from generator.oci.manifest import CREATED, Manifest
 from generator.oci.reference import TAG
 from generator.publish import attachments
 from generator.publish.attachments import REVISION
-from generator.publish.stored import Release, read_image, read_releases
+from generator.publish.stored import PINNED, Release, pinned_of, read_image, read_releases
 
 _ROUNDS = 20
 _WAIT_FOR_OTHERS = "Run this again when other publishers are done."
 _NOT_OURS = "this tool did not publish what it points to"
-_PINNED = re.compile(r"(.+)-\d{8}-[0-9a-f]{12}")
+PINNED_GLOB = "*-20??????-????????????"
+#: The kind of note that a tag points to while it is being removed, or where the registry deletes nothing.
+TOMBSTONE = "removed"
 
 
 def check(tag: str, arch: str) -> None:
@@ -36,23 +38,38 @@ def check(tag: str, arch: str) -> None:
 
 
 def pinned_today(tag: str, digest: str) -> str:
-    return f"{tag}-{datetime.now(UTC):%Y%m%d}-{_prefix(digest)}"
+    return f"{tag}-{datetime.now(UTC):%Y%m%d}-{short(digest)}"
 
 
-def pinned_of(names: Iterable[str], tag: str) -> list[str]:
-    """Lists those of `names` that have the form of a pinned tag of the full tag."""
-    return [name for name in names if (found := _PINNED.fullmatch(name)) and found[1] == tag]
+def looks_pinned(name: str) -> bool:
+    return bool(PINNED.fullmatch(name))
 
 
 def is_pinned(name: str, tag: str, digest: str) -> bool:
-    return bool(pinned_of([name], tag)) and name.endswith(_prefix(digest))
+    return bool(pinned_of([name], tag)) and name.endswith(short(digest))
 
 
-def _prefix(digest: str) -> str:
-    return digest.removeprefix("sha256:")[:12]
+def is_build(name: str, manifest: Manifest) -> bool:
+    """Whether this is one of our indexes, under its pinned tag."""
+    return manifest.ours and is_pinned(name, manifest.annotations.get(labels.TAG, ""), manifest.digest)
 
 
-def _aliases(image: Image) -> list[str]:
+def cached_pinned(client: Client, name: str) -> Manifest | None:
+    """Finds a pinned tag's index with no request, by the part of its digest that the tag holds."""
+    index = client.cache.get(found["digest"]) if (found := PINNED.fullmatch(name)) else None
+    return index if index and is_build(name, index) else None
+
+
+def is_tombstone(manifest: Manifest) -> bool:
+    return manifest.artifact_type == attachments.note_type(TOMBSTONE)
+
+
+def digest_under(client: Client, tag: str) -> str | None:
+    manifest = client.manifest(tag)
+    return manifest.digest if manifest and not is_tombstone(manifest) else None
+
+
+def aliases(image: Image) -> list[str]:
     """Lists the aliases that an image is a candidate for."""
     name, version = image.labels.get(labels.NAME), image.labels.get(labels.VERSION)
     if not name:
@@ -119,12 +136,18 @@ def _index(client: Client, tag: str, images: Sequence[StoredImage]) -> Manifest:
 
 
 def update_aliases(
-    client: Client, images: Collection[StoredImage], has_failed: Callable[[StoredImage], bool]
+    client: Client,
+    images: Collection[StoredImage],
+    has_failed: Callable[[StoredImage], bool],
+    unwanted: Callable[[str], None] | None = None,
 ) -> tuple[dict[str, str], list[Finding]]:
-    """Settles the aliases that `images` are candidates for. Returns the digest of each, and those left alone."""
+    """Settles the aliases that `images` are candidates for. Returns the digest of each, and those left alone.
+
+    With `unwanted`, an alias also leaves a failed image that it is on, and that is called for one with nowhere to go.
+    """
     wanted_by: dict[str, set[str]] = defaultdict(set)
     for image in images:
-        for alias in _aliases(image):
+        for alias in aliases(image):
             wanted_by[alias].add(image.labels[labels.NAME])
     for _ in range(_ROUNDS):
         # Among everything in the repository, and not only this run's images.
@@ -133,6 +156,7 @@ def update_aliases(
         settled, findings, moved = {}, [], False
         for alias, names in wanted_by.items():
             present = client.manifest(alias)
+            present = None if present and is_tombstone(present) else present
             if present and not (present.ours and present.children and present.annotations.get(labels.TAG) != alias):
                 reason = "it is another entry's own tag" if present.ours else _NOT_OURS
                 findings.append(_taken(alias, reason, "Delete that tag to free the alias, or choose another `name`."))
@@ -146,15 +170,16 @@ def update_aliases(
             if owner not in names:
                 continue
             for release in releases:
-                if release.name != owner or alias not in _aliases(release.images[0]):
+                if release.name != owner or alias not in aliases(release.images[0]):
                     continue
-                if present and present.digest == release.index.digest:
-                    settled[alias] = present.digest
-                    break
-                if not any(map(has_failed, release.images)):
+                is_there = present is not None and present.digest == release.index.digest
+                if (is_there and not unwanted) or not any(map(has_failed, release.images)):
                     client.put_manifest(release.index, alias)
-                    moved = True
+                    settled[alias], moved = release.index.digest, moved or not is_there
                     break
+            else:
+                if unwanted:
+                    unwanted(alias)
         if not moved:
             return settled, findings
     raise MachineError(f"{', '.join(wanted_by)} in {client.repository} keeps changing.", _WAIT_FOR_OTHERS)

@@ -1,18 +1,20 @@
 """Judges an image, before it gets tags and afterwards: that it is whole, that its evidence passes, and who signed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from generator.core import labels
 from generator.core.errors import InputError
-from generator.core.findings import Finding
+from generator.core.findings import Finding, has_error
 from generator.core.parallel import parallel_map
 from generator.distribution.client import Client, StoredImage
 from generator.hardware.cpus import promised_cpu
 from generator.oci.image import Image
 from generator.oci.reference import Reference
-from generator.publish import attachments
+from generator.publish import attachments, tags
 from generator.publish.attachments import Attached
 from generator.publish.outcome import Outcome, Row
+from generator.publish.repository import opened
 from generator.publish.signing import Trust
 from generator.publish.stored import read_image
 from generator.verify.evidence import LEVELS, PROBES, convolution_findings
@@ -22,10 +24,13 @@ from generator.verify.promise import broken_cpus
 def verify(reference: Reference, trust: Trust | None) -> Outcome:
     """Checks every architecture under `reference`. With `trust`, only attachments that it accepts count."""
     outcome = Outcome()
-    with Client(reference.repository) as client:
+    with opened(reference.repository) as client:
         top = client.manifest(reference.target)
         if top is None:
             raise InputError(f"{reference} does not exist.")
+        if tags.is_tombstone(top):
+            message = f"{reference} was withdrawn: {top.annotations.get(attachments.REASON)}"
+            return Outcome(findings=[Finding("withdrawn", "error", message, "Use another image.")])
         if trust is None:
             remedy = "Give --key, or --identity and --issuer."
             message = "No signature was checked, so the evidence is as trustworthy as everyone who can push."
@@ -45,7 +50,8 @@ def verify(reference: Reference, trust: Trust | None) -> Outcome:
 def _verify_image(client: Client, image: StoredImage, trust: Trust | None, outcome: Outcome) -> None:
     counted = []
     for manifest in attachments.manifests_of(client, image.digest):
-        if trust is None or trust.accepts(client, manifest.digest):
+        # A withdrawal, like a failure, only takes away, and so needs no signature.
+        if trust is None or manifest.artifact_type == attachments.WITHDRAWN or trust.accepts(client, manifest.digest):
             counted.append(manifest)
         else:
             message = f"The attachment {manifest.digest} of {image.id} lacks that signature, and was ignored."
@@ -54,7 +60,8 @@ def _verify_image(client: Client, image: StoredImage, trust: Trust | None, outco
     latest = attachments.read(client, image).evidence if trust else None
     if latest and "failed" in latest.statuses.values():
         message = f"The newest evidence, signed or not, says that {image.id} failed a test."
-        outcome.findings.append(Finding("test-failed", "error", message, "Test it again before you rely on it."))
+        failure = Finding("test-failed", "error", message, "Test it again before you rely on it.")
+        outcome.findings += with_withdraw([failure], image)
     attached = attachments.read(client, image, counted)
     outcome.findings += examine(client, image, attached, allow_untested_gpu=True)
     outcome.rows.append(Row.of(image, attached.evidence))
@@ -62,7 +69,9 @@ def _verify_image(client: Client, image: StoredImage, trust: Trust | None, outco
 
 def examine(client: Client, image: StoredImage, attached: Attached, *, allow_untested_gpu: bool) -> Iterator[Finding]:
     """Checks that the image's attached evidence passes, and that it is whole in the registry."""
-    yield from judge(image.reference, image, attached, allow_untested_gpu=allow_untested_gpu)
+    verdict = list(judge(image.reference, image, attached, allow_untested_gpu=allow_untested_gpu))
+    has_tags = has_error(verdict) and not attached.withdrawn and client.resolve(image.id) == image.digest
+    yield from with_withdraw(verdict, image) if has_tags else verdict
     present = parallel_map(client.has_blob, image.blobs)
     lacks = [f"its layer {layer.digest}" for layer, there in zip(image.blobs, present, strict=True) if not there]
     lacks += [] if attached.has_sbom else ["its SBOM"]
@@ -71,9 +80,18 @@ def examine(client: Client, image: StoredImage, attached: Attached, *, allow_unt
         yield Finding("incomplete", "error", message, f"Run `stage {image.id}` again.", {"image": image.reference})
 
 
+def with_withdraw(findings: Iterable[Finding], image: StoredImage) -> list[Finding]:
+    """Adds to each failure of a published image how to take that back."""
+    more = f"The registry holds this image and its failure. Take it back: `withdraw {image.reference} --reason TEXT`."
+    return [replace(x, remedy=f"{x.remedy}\n{more}".strip()) if x.code == "test-failed" else x for x in findings]
+
+
 def judge(name: str, image: Image, attached: Attached, *, allow_untested_gpu: bool) -> Iterator[Finding]:
     """Judges an image by its evidence. An error forbids tags."""
     details, evidence = {"image": name}, attached.evidence
+    if attached.withdrawn:
+        message = f"{name} was withdrawn: {attached.withdrawn}"
+        yield Finding("withdrawn", "error", message, "Use another build.", details | {"reason": attached.withdrawn})
     for digest in attached.unreadable:
         message = f"The evidence {digest} of {name} cannot be read, and may hold a failure."
         yield Finding("evidence-unreadable", "error", message, "Upgrade this tool, or delete it.", details)

@@ -41,11 +41,12 @@ def test_from_a_matrix_to_a_pulled_image_and_the_from_recipe(engine, workspace, 
     # The recipe's pip reaches the index as this host does, which may be through a proxy with its own certificate.
     (source / "ca.pem").write_text(mirrors.trusted_certificates())
     (source / "Dockerfile").write_text(block("dockerfile").replace("RUN pip", "RUN PIP_CERT=ca.pem pip"))
-    build, test = (shlex.split(ours(line)) for line in block("sh", "docker build").splitlines())
+    build, test, publish = (shlex.split(ours(line)) for line in block("sh", "docker build").splitlines())
     env = os.environ | {"DOCKER_HOST": engine.facts.address, "DOCKER_BUILDKIT": "0"}
     try:
         subprocess.run([*build, "--network=host"], cwd=source, env=env, check=True)
         workspace.run(*test[1:])
+        workspace.run(*publish[1:])
         assert shell(engine, "my-scorer", "cd / && python -c 'import mine'", user="12345") == "installed"
     finally:
         for name in ("my-scorer", published):

@@ -12,7 +12,9 @@ from generator.matrix.spec import Spec
 from generator.oci import manifest as oci
 from generator.oci.reference import Repository
 from generator.publish import attachments
+from generator.publish.inventory import Inventory
 from generator.publish.promotion import Policy, promote, staged_image
+from generator.publish.pruning import Retention, plan
 from generator.verify.evidence import Evidence, LevelResult
 
 PASSED = {"static": "passed", "cpu": "passed", "old-cpu": "passed", "gpu": "passed"}
@@ -98,6 +100,11 @@ def release(repository, *arguments, signer=None, **options):
         outcome = promote(client, [image.digest], Policy(allow_untested_gpu=True, signer=signer))
     assert outcome.rows, outcome.findings
     return image
+
+
+def planned(client, keep, now=None, **rules):
+    """What `prune` would delete."""
+    return plan(Inventory(client, thorough=True), Retention(keep, **rules), now)
 
 
 def tags_of(repository):

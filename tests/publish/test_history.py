@@ -9,11 +9,11 @@ from generator.lock.project import Project
 from generator.oci.compression import Compression
 from generator.oci.reference import Repository
 from generator.publish import attachments, publishing
-from generator.publish.pruning import plan, prune
+from generator.publish.pruning import Retention, prune
 from generator.publish.publishing import stage_evidence
 from generator.publish.stored import read_image
 from tests.distribution.gateway import ReferrersApi
-from tests.publish.samples import connect, evidence_for, release, tags_of
+from tests.publish.samples import connect, evidence_for, planned, release, tags_of
 from tests.publish.workshop import Workshop, layer, publish
 
 REVISION = "org.opencontainers.image.revision"
@@ -44,14 +44,14 @@ def released(project, repository, *layers):
 
 
 def stage(project, repository):
-    arguments = Project.load(project.path), [project.cpu.id], Repository.parse(repository), Compression.GZIP
-    return publishing.stage(*arguments).rows[0]
+    selection = publishing.Selection.of_matrix(Project.load(project.path), [project.cpu.id])
+    return publishing.stage(selection, Repository.parse(repository), Compression.GZIP).rows[0]
 
 
 def doomed(repository, days=0):
     """The images that `prune --keep 1` deletes, so many days from now."""
     with connect(repository) as client:
-        return {one.digest for one in plan(client, 1, datetime.now(UTC) + timedelta(days)) if one.kind == "image"}
+        return {one.digest for one in planned(client, 1, datetime.now(UTC) + timedelta(days)) if one.kind == "image"}
 
 
 @pytest.mark.parametrize(("rules", "while_tagged"), [((), False), ((), True), ((ReferrersApi,), False)])
@@ -65,7 +65,7 @@ def test_an_old_digest_that_is_staged_again_has_another_week(projects, gateway, 
     if not while_tagged:
         project.build(project.cpu, content, created="2026-02-02T00:00:00Z")
         assert stage(project, repository).reference.endswith(old)
-    prune(Repository.parse(repository), 1, delete=True)
+    prune(Repository.parse(repository), Retention(1), delete=True)
     assert (doomed(repository, days=6), doomed(repository, days=9)) == (set(), {old})
 
 
@@ -74,7 +74,7 @@ def test_so_has_one_that_is_staged_by_its_digest_and_then_nothing_of_it_stays(re
     stage_evidence([f"{repository}@{old.digest}"])
     assert doomed(repository) == set()
     with connect(repository) as client:
-        for deletion in plan(client, 1, datetime.now(UTC) + timedelta(days=9)):
+        for deletion in planned(client, 1, datetime.now(UTC) + timedelta(days=9)):
             client.delete_manifest(deletion.digest)
         assert [tag for tag in client.tags() if old.digest[7:] in tag] == []
 

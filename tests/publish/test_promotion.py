@@ -7,6 +7,7 @@ import pytest
 
 from generator.catalog.from_registry import read_published
 from generator.core.errors import InputError
+from generator.distribution.client import subject_of
 from generator.oci import manifest as oci
 from generator.oci.reference import Repository
 from generator.publish import attachments, tags
@@ -169,7 +170,7 @@ def test_with_the_referrers_api_there_is_no_fallback_tag(gateway, repository):
     gateway.rules.append(ReferrersApi())
     release(gateway.front(repository))
     with connect(repository) as client:
-        assert not [tag for tag in client.tags() if tag.startswith("sha256-")]
+        assert not any(map(subject_of, client.tags()))
     ((_, attached),) = read_published(Repository.parse(gateway.front(repository)))
     assert attached.evidence.statuses["gpu"] == "passed"
 

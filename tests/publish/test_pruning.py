@@ -3,22 +3,26 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from generator.core.errors import MachineError
+from generator.core.errors import InputError, MachineError
 from generator.core.findings import has_error
 from generator.distribution import github
+from generator.distribution.client import Client
 from generator.oci import manifest as oci
 from generator.oci.reference import Reference, Repository
 from generator.publish import attachments
-from generator.publish.pruning import plan, prune
+from generator.publish.keep_list import read_keep_list
+from generator.publish.pruning import Retention, prune
+from generator.publish.tags import looks_pinned
 from generator.publish.verification import verify
+from generator.publish.withdrawal import withdraw
 from tests.distribution.gateway import Answer, as_json
-from tests.publish.samples import connect, release, staged, tags_of
+from tests.publish.samples import connect, planned, release, staged, tags_of
 
 NEXT_MONTH = datetime.now(UTC) + timedelta(days=30)
 
 
 def pruned(repository, keep):
-    return prune(Repository.parse(repository), keep, delete=True)
+    return prune(Repository.parse(repository), Retention(keep), delete=True)
 
 
 def existing(repository, *images):
@@ -79,23 +83,73 @@ def test_what_others_published_tagged_or_attached_stays(repository):
         assert len(attachments.manifests_of(client, indexed.digest)) == 2
 
 
+def test_young_builds_and_those_in_use_stay(repository):
+    by_digest, by_index, by_tag, unused, _ = builds = [release(repository, content=number) for number in range(5)]
+    with connect(repository) as client:
+        pinned = {client.manifest(name).children[0].digest: name for name in client.tags() if looks_pinned(name)}
+
+        def doomed(**rules):
+            return {one.digest for one in planned(client, 1, NEXT_MONTH, **rules) if one.kind == "image"}
+
+        assert doomed(min_age=timedelta(days=32)) == set()
+        assert doomed(min_age=timedelta(days=28)) == {build.digest for build in builds[:4]}
+        in_use = {by_digest.digest, client.resolve(pinned[by_index.digest]), pinned[by_tag.digest]}
+        assert doomed(in_use=in_use) == {unused.digest}
+
+
+def test_a_keep_list_as_kubectl_and_editors_write_it(cli, repository, tmp_path):
+    used, unused, _ = (release(repository, content=number) for number in range(3))
+    path = tmp_path / "running.txt"
+    path.write_text(f"\ufeff# prod\r\nredis:7 docker-pullable://mirror.example/gpu@{used.digest}\r\n")
+    command = ("prune", "--repository", repository, "--keep=1", "--keep-list", path, "--json")
+    doomed = {one["digest"] for one in json.loads(cli(*command).stdout)["manifests"] if one["kind"] == "image"}
+    assert doomed == {unused.digest}
+    assert json.loads(cli(*command, "--min-age=30").stdout)["manifests"] == []
+    for content, cause in [("# none\n", "names no image"), ("redis\ngpu@sha256:12ab\n", "running.txt:2")]:
+        path.write_text(content)
+        with pytest.raises(InputError, match=cause):
+            read_keep_list(path)
+
+
+def test_a_withdrawn_build_does_not_push_out_one_to_go_back_to(repository):
+    builds = [release(repository, content=number) for number in range(4)]
+    withdraw(Reference.published(builds[3].reference), "wrong results")
+    pruned(repository, 2)
+    assert existing(repository, *builds) == [False, True, True, True]
+
+
+def test_a_version_that_github_will_not_delete_keeps_its_images_and_holds_up_no_other(repository, monkeypatch):
+    popular, other, _ = (release(repository, content=number) for number in range(3))
+    delete = Client.delete_manifest
+
+    def unless_popular(client, digest):
+        if popular.digest in {child.digest for child in client.manifest(digest).children}:
+            raise github.TooPopular("It has more than 5,000 downloads.")
+        delete(client, digest)
+
+    monkeypatch.setattr(Client, "delete_manifest", unless_popular)
+    assert popular.digest not in {one.digest for one in pruned(repository, 1)}
+    assert existing(repository, popular, other) == [True, False]
+    assert_every_tag_verifies(repository)
+
+
 def test_a_staged_image_has_a_week_to_be_promoted(repository):
     release(repository)
     waiting = staged(repository, content="waiting")
     with connect(repository) as client:
-        assert plan(client, 1) == []
-        assert [one.digest for one in plan(client, 1, NEXT_MONTH) if one.kind == "image"] == [waiting.digest]
+        assert planned(client, 1) == []
+        assert [one.digest for one in planned(client, 1, NEXT_MONTH) if one.kind == "image"] == [waiting.digest]
 
 
 def test_stopping_at_any_deletion_breaks_no_tag_and_the_rest_is_found_again(repository):
     release(repository, content="old")
     release(repository, content="new")
     with connect(repository) as client:
-        remaining = [one.digest for one in plan(client, 1)]
+        remaining = [one.digest for one in planned(client, 1)]
         while remaining:
             client.delete_manifest(remaining.pop(0))
             assert_every_tag_verifies(repository)
-            assert [one.digest for one in plan(client, 1, NEXT_MONTH)] == remaining
+            assert [one.digest for one in planned(client, 1, NEXT_MONTH)] == remaining
 
 
 def test_a_registry_that_forbids_deletion(gateway, repository):
@@ -115,7 +169,7 @@ def test_ghcr_is_pruned_through_the_packages_api(gateways, repository, monkeypat
     ghcr.rules.append(lambda request: Answer(405) if request.writes else None)
     path = f"/{owners}/test/packages/container/{repository.split('/')[2]}%2Fgpu/versions"
     with connect(repository) as client:
-        digests = [new.digest, *(one.digest for one in plan(client, 1))]
+        digests = [new.digest, *(one.digest for one in planned(client, 1))]
 
     def packages(request):
         if request.headers["authorization"] != "Bearer right":

@@ -8,9 +8,11 @@ import pytest
 from generator.core.errors import InputError
 from generator.oci.reference import Reference
 from generator.publish import attachments
-from generator.publish.pruning import prune
+from generator.publish.promotion import Policy, promote_references
+from generator.publish.pruning import Retention, prune
 from generator.publish.signing import Signer, Trust
 from generator.publish.verification import verify
+from generator.publish.withdrawal import withdraw
 from tests.distribution.gateway import Answer, BearerAuth, basic
 from tests.publish.samples import connect, evidence_for, release, staged
 
@@ -58,9 +60,10 @@ def test_only_the_signers_images_and_evidence_count(cli, gateway, repository, ke
 
     release(repository, content="unsigned")
     assert cli("verify", f"{repository}:pytorch", "--key", public).returncode == 1
-    assert [one.kind for one in prune(Reference.published(f"{repository}:x").repository, 1, delete=True)].count(
-        "signature"
-    ) == 4
+    deleted = prune(Reference.published(f"{repository}:x").repository, Retention(1), delete=True)
+    assert [one.kind for one in deleted].count("signature") == 4
+    with connect(repository) as client:
+        assert not [name for name in client.tags() if name[7:] in {one.digest[7:] for one in deleted}]
 
 
 def test_a_later_failure_counts_though_nobody_signed_it(cli, repository, keys):
@@ -70,6 +73,28 @@ def test_a_later_failure_counts_though_nobody_signed_it(cli, repository, keys):
     with connect(repository) as client:
         attachments.add_evidence(client, image, evidence_for(image.key, {"gpu": "failed"}))
     assert codes(f"{repository}:pytorch", public) == {"attachment-unsigned", "test-failed"}
+
+
+def test_cosign_reads_the_bundle_and_an_older_signature_beside_it_still_counts(repository, keys):
+    (private, public), (older_private, older_public) = keys("ours"), keys("older")
+    image = release(repository, signer=Signer(private))
+    subprocess.run(["cosign", "verify", "--key", public, "--insecure-ignore-tlog", f"{repository}:pytorch"], check=True)
+    with connect(repository) as client:
+        assert not [name for name in client.tags() if name.endswith(".sig")]
+        assert not Trust(older_public).accepts(client, image.digest)
+        older = ["--tlog-upload=false", "--new-bundle-format=false", "--use-signing-config=false"]
+        subprocess.run(["cosign", "sign", "--yes", "--key", older_private, *older, image.reference], check=True)
+        assert Trust(older_public).accepts(client, image.digest)
+
+
+def test_a_withdrawal_counts_unsigned_and_its_new_index_can_be_signed(repository, keys):
+    private, public = keys("ours")
+    amd, arm = staged(repository), staged(repository, arch="arm64")
+    promote_references([amd.reference, arm.reference], Policy(signer=Signer(private)))
+    unsigned = withdraw(Reference.published(arm.reference), "wrong results")
+    assert "signature-invalid" in {finding.code for finding in unsigned.findings}
+    withdraw(Reference.published(arm.reference), "wrong results", signer=Signer(private))
+    assert (codes(f"{repository}:pytorch", public), codes(arm.reference, public)) == (set(), {"withdrawn"})
 
 
 def test_cosign_gets_the_login_and_the_private_ca(gateways, repository, certificate, keys, tmp_path, docker_config):

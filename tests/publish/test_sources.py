@@ -6,6 +6,7 @@ from generator.audit.auditing import audit
 from generator.hardware.machine import Machine
 from generator.oci.compression import Compression
 from generator.publish import attachments
+from generator.publish.naming import Candidate
 from generator.publish.staging import Stager
 from generator.publish.stored import read_image
 from tests.publish.samples import connect, tar_of
@@ -31,7 +32,7 @@ def test_the_stager_takes_an_image_from_a_registry(workshop, repository, tmp_pat
     monkeypatch.setenv("GPU_IMAGES_HOME", str(tmp_path / "elsewhere"))
     with connect(repository) as source, connect(f"{repository}/copy") as client:
         original = read_image(source, workshop.cpu.id)
-        copy = Stager(client, compression, workshop.path).stage(workshop.cpu, original)
+        copy = Stager(client, compression, workshop.path).stage(Candidate(original, workshop.cpu.tag))
         assert (copy.key, copy.compression) == (built.key, compression)
         assert (copy.digest == original.digest) == (compression is Compression.GZIP)
         assert all(map(client.has_blob, copy.blobs))

@@ -91,4 +91,5 @@ class Workshop:
 
 def publish(workshop, repository, *entries, compression=Compression.GZIP, **policy):
     project, ids = Project.load(workshop.path), [entry.id for entry in entries]
-    return publishing.publish(project, ids, Repository.parse(repository), compression, Policy(**policy))
+    selection = publishing.Selection.of_matrix(project, ids)
+    return publishing.publish(selection, Repository.parse(repository), compression, Policy(**policy))

@@ -1,0 +1,92 @@
+"""Opens a repository for the commands, with its index of manifests and a check that its tags can move.
+
+The index holds copies of manifests, so that a fresh machine reads one and looks the rest up with HEAD. It is only a
+cache: tags are always asked for, and what it lacks is read from the registry.
+"""
+
+import gzip
+import io
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from generator.core import progress
+from generator.core.errors import MachineError
+from generator.core.parallel import parallel_map
+from generator.distribution import github
+from generator.distribution.cache import short
+from generator.distribution.client import Client, TagRefused, subject_of
+from generator.oci import manifest as oci
+from generator.oci.manifest import Manifest
+from generator.oci.reference import Repository
+from generator.publish import attachments, tags
+from generator.publish.stored import read_releases
+
+INDEX_TAG = "sha256-index"
+_INDEX = "application/vnd.gpu-images.manifests.v1+json"
+_PROBE_TAG = "sha256-probe"
+#: Manifests of earlier runs that are kept whatever they are, for the images that wait to be promoted.
+_RECENT = 500
+_LARGEST_INDEX = 256 << 20
+
+
+@contextmanager
+def opened(repository: Repository, *, write: bool = False, delete: bool = False) -> Iterator[Client]:
+    """Gives a client. If it has written anything by the end, the index is brought up to date."""
+    actions = "pull,push" if write or (delete and repository.host != github.HOST) else "pull"
+    with Client(repository, actions + (",delete" if delete and repository.host != github.HOST else "")) as client:
+        _load(client)
+        client.before_writing = partial(_require_movable_tags, client)
+        yield client
+        if client.has_written:
+            try:
+                _save(client)
+            except MachineError as error:
+                progress.say(f"The index of manifests was not updated, which only costs requests: {error.message}")
+
+
+def deleter(client: Client) -> Client | github.Packages:
+    return github.Packages(client.repository) if client.repository.host == github.HOST else client
+
+
+def _require_movable_tags(client: Client) -> None:
+    """Moves a tag of its own between two fixed manifests. No API tells whether tags are immutable."""
+    client.check_push()
+    pair = [attachments.note(client, "probe", {"gpu-images.probe": side}) for side in "ab"]
+    present = client.resolve(_PROBE_TAG)
+    others = [one for one in pair if one.digest != present]
+    try:
+        for manifest in others[:1] if present else others:
+            client.put_manifest(manifest, _PROBE_TAG)
+    except TagRefused as error:
+        raise MachineError(
+            f"The tags of {client.repository} seem to be immutable, so nothing was published. {error.message}",
+            f"Allow tags to move. The pinned ones, {tags.PINNED_GLOB}, never do, and may stay immutable.",
+        ) from error
+
+
+def _load(client: Client) -> None:
+    with suppress(oci.Damaged), oci.reading("The index of manifests", IndexError, OSError, EOFError):
+        index = client.manifest(INDEX_TAG)
+        if index and index.artifact_type == _INDEX:
+            with gzip.open(io.BytesIO(client.blob(index.layers[0]))) as file:
+                for text in json.loads(file.read(_LARGEST_INDEX)):
+                    client.cache.add_published(text.encode())
+
+
+def _save(client: Client) -> None:
+    """Writes what this run has used, what `pick` reads, and the indexes and images of the builds that are left."""
+    cache = client.cache
+    _load(client)  # Another publisher may have added to it.
+    images = [image for release in read_releases(client) for image in release.images]
+    parallel_map(lambda image: attachments.manifests_of(client, image.digest), images)
+    names = client.tags()
+    wanted = {short(digest) for name in names if (digest := subject_of(name))} | set(list(cache.published)[-_RECENT:])
+    for index in filter(None, (tags.cached_pinned(client, name) for name in names)):
+        wanted |= {short(child.digest) for child in index.children}
+    kept = [raw for key, raw in cache.published.items() if key in wanted and key not in cache.used]
+    kept += [one.raw for one in cache.used.values() if one.artifact_type != _INDEX]
+    content = gzip.compress(oci.canonical([raw.decode(errors="replace") for raw in kept]), mtime=0)
+    layers = [client.put_bytes(f"{_INDEX}+gzip", content)]
+    client.put_manifest(Manifest.make(client.put_bytes(oci.EMPTY, b"{}"), layers, {}, artifactType=_INDEX), INDEX_TAG)
