@@ -15,7 +15,7 @@ from generator.publish import attachments
 from generator.publish.inventory import Inventory
 from generator.publish.promotion import Policy, promote, staged_image
 from generator.publish.pruning import Retention, plan
-from generator.verify.evidence import Evidence, LevelResult
+from generator.verify.evidence import PROBES, Evidence, LevelResult
 
 PASSED = {"static": "passed", "cpu": "passed", "old-cpu": "passed", "gpu": "passed"}
 
@@ -62,7 +62,7 @@ def config_of(layers, image_labels, arch, created="2026-01-01T00:00:00Z"):
 def evidence_for(key, levels=None, measured=None, at=None):
     """Every level passed, but for those in `levels`."""
     at = at or datetime.now(UTC).isoformat(timespec="milliseconds")
-    results = {level: LevelResult(status, at=at) for level, status in (PASSED | (levels or {})).items()}
+    results = {level: LevelResult(status, at=at, probes=PROBES) for level, status in (PASSED | (levels or {})).items()}
     return Evidence(key, "sample", results, measured or {})
 
 
