@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from generator.audit.reading.scanned import ScannedImage
 from generator.audit.report import Report
-from generator.audit.rules import binaries, claims, gpus, linking, secrets, settings
+from generator.audit.rules import binaries, claims, gpus, linking, packages, secrets, settings
 from generator.audit.rules.subject import Subject
 from generator.core import progress
 from generator.core.errors import InputError, MachineError
@@ -19,7 +19,7 @@ from generator.oci.image import Image
 from generator.oci.reference import Reference
 from generator.oci.stream import Malformed
 
-_RULES = (gpus, binaries, linking, claims, settings, secrets)
+_RULES = (gpus, binaries, linking, packages, claims, settings, secrets)
 _MOST_OF_A_KIND = 25
 
 

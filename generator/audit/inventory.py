@@ -33,6 +33,8 @@ class Distribution:
     version: str
     #: Its `Requires-Dist` lines.
     metadata: str
+    #: The name of its `.dist-info` folder.
+    folder: str
 
     def requires(self, pattern: str) -> SpecifierSet | None:
         """What it asks of the first dependency whose name matches, whatever the extra."""
@@ -59,7 +61,7 @@ class Environment:
 def distributions(image: ScannedImage, site: str) -> list[Distribution]:
     return [
         Distribution(
-            found["name"].lower().replace(".", "_"), found["version"], image.tree.text(f"{site}/{found[0]}/METADATA")
+            found["name"].lower().replace(".", "_"), found["version"], image.tree.text(f"{site}/{found[0]}/METADATA"), found[0]
         )
         for found in map(_METADATA.fullmatch, image.tree.names(site))
         if found

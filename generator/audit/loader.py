@@ -112,7 +112,9 @@ class Process:
             if needer.elf.arch != self.loader.image.arch:
                 continue
             own = needer.elf.soname or needer.path
-            parts = cudnn_parts(inventory.major(own)) if libraries.family(own) == "cudnn" else ()
+            # A wheel's bundled copy, which has a hash in its name, opens its parts only if it is used.
+            is_cudnn = libraries.family(own) == "cudnn" and posixpath.basename(own).startswith("libcudnn.so")
+            parts = cudnn_parts(inventory.major(own)) if is_cudnn else ()
             for name in (*needer.elf.needed, *parts):
                 if found := self._find(name, needer):
                     self.by_name[name] = self._map(found, needer, pending)

@@ -2,7 +2,7 @@
 
 import posixpath
 import statistics
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -69,11 +69,12 @@ def of_framework(loader: Loader, install: Install) -> Stack:
     return Stack(loader, install, [process])
 
 
-def of_everything(loader: Loader, environments: list[Environment], installs: list[Install]) -> Stack:
-    """Loads every binary that uses CUDA, apart from the leftovers in a CPU build of a framework."""
+def of_everything(loader: Loader, environments: list[Environment], installs: list[Install], idle: Container[str]) -> Stack:
+    """Loads every binary that uses CUDA, apart from `idle` ones and the leftovers in a CPU build of a framework."""
     image = loader.image
     leftovers = tuple(folder for install in installs for folder in install.folders)
     users = [path for path in cuda_users(image) if not _is_idle(image, path) and not path.startswith(leftovers)]
+    users = [path for path in users if path not in idle]
     needed = {name for path in users for name in image.binaries[path].needed}
     processes: list[Process] = []
     seen: set[str] = set()

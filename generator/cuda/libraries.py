@@ -33,7 +33,7 @@ def pattern(field: str) -> str:
 #: What the host's driver brings. No image needs these files, and none may hold them.
 DRIVER = re.compile(r"lib(?:cuda|cudadebugger|nvcuvid|nvoptix|nvidia-(?!container|egl-)[\w-]+)\.so(?:\.[\d.]+)?$")
 OPTIONAL = re.compile(pattern("optional"))
-_FILE = re.compile(rf"lib({pattern('files')})(?:-[0-9a-f]{{8}})?\.so(?:\.(\d{{1,9}}(?:\.\d{{1,9}})*))?$")
+_FILE = re.compile(rf"lib({pattern('files')})(?:[-.][0-9a-f]{{8}})?\.so(?:\.(\d{{1,9}}(?:\.\d{{1,9}})*))?$")
 _WHEEL = re.compile(r"nvidia-(.+?)(?:-cu\d\d)?")
 _BY_PART = {library.wheel: library for library in LIBRARIES if library.wheel}
 _FIRST_WITHOUT_SUFFIX = 13

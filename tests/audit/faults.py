@@ -196,7 +196,7 @@ def system_library_missing(broken):
     return nvidia_base().add(app("libcudart.so.12", "libgomp.so.1" if broken else "libc.so.6"))
 
 
-@fault("library-missing", "libGL.so.1", "warning")
+@fault("library-missing", "libGL.so.1")
 def opencv_without_libgl(broken):
     return pytorch().add({f"{SITE}/cv2/cv2.abi3.so": library("cv2", ("libGL.so.1",) if broken else ())})
 

@@ -59,14 +59,14 @@ def _unmet(elf: Elf, providers: dict[str, Elf]) -> tuple[str, str] | None:
 
 
 def _symbol_versions(subject: Subject, others: dict[str, Elf]) -> Iterator[Finding]:
-    lacking: dict[tuple[str, Severity], list[str]] = {}
+    lacking: dict[tuple[str, Severity, str | None], list[str]] = {}
     for process in (process for each in subject.stacks for process in each.processes):
         providers = {name: library.elf for name, library in process.by_name.items()}
         for path, library in process.loaded.items():
             if want := _unmet(library.elf, providers):
                 case = "old_glibc" if want[1].startswith(_SYSTEM_VERSIONS) else "old_library"
                 text = f"{path} needs {want[1]}, which {process.by_name[want[0]].path} lacks"
-                lacking.setdefault((case, "error"), []).append(text)
+                lacking.setdefault((case, "error", None), []).append(text)
     for path, elf in others.items():
         # Only glibc is the same for every process. Other programs may bring their own C++ library.
         if elf.arch == subject.image.arch and not inventory.SET_ASIDE.search(path):
@@ -74,9 +74,10 @@ def _symbol_versions(subject: Subject, others: dict[str, Elf]) -> Iterator[Findi
             if versions.numbers(newest) > versions.numbers(subject.measured.glibc or newest) and _fails(subject, path):
                 severity: Severity = "error" if _PYTHON_MODULE.search(path) else "warning"
                 text = f"{path} needs glibc {newest}, not {subject.measured.glibc}"
-                lacking.setdefault(("old_glibc", severity), []).append(text)
-    for (case, severity), texts in lacking.items():
-        yield finding(case, severity, needs=some(texts, 3))
+                owner = subject.owners.get(path)
+                lacking.setdefault(("old_glibc", severity, owner.name if owner else None), []).append(text)
+    for (case, severity, package), texts in lacking.items():
+        yield finding(case, severity, needs=some(texts, 3)).about(**{"package": package} if package else {})
 
 
 def _fails(subject: Subject, path: str) -> bool:

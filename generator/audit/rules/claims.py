@@ -182,4 +182,4 @@ def _companions(subject: Subject, install: Install) -> Iterator[Finding]:
         yield finding("no_compiler")
     for path in (path for site in environment.sites for path in image.tree.glob(site, "torchvision/_C*.so")):
         if (elf := image.elf(path)) and not elf.gpu_code:
-            yield finding("cpu_torchvision", path=path)
+            yield finding("cpu_torchvision", path=path).about(package="torchvision")

@@ -35,7 +35,6 @@ def judge(subject: Subject) -> Iterator[Finding]:
         yield from _preloaded(each)
     if main := next((each for each in subject.gpu_stacks if each.install), None):
         yield from _plug_ins(subject, main.processes[0])
-    yield from _opencv(subject)
 
 
 def _elsewhere(subject: Subject, name: str) -> str | None:
@@ -83,11 +82,11 @@ def _is_stock(path: str) -> bool:
 
 
 def _plug_ins(subject: Subject, process: Process) -> Iterator[Finding]:
-    """Judges whatever else uses CUDA beside a known framework, which is optional."""
+    """Judges whatever else uses CUDA beside a known framework and the Python packages, which is optional."""
     own = tuple(folder for install in subject.installs for folder in install.folders)
     lacking = defaultdict(list)
     for path in stack.cuda_users(subject.image):
-        if path not in subject.loaded and not libraries.family(path):
+        if path not in subject.loaded and path not in subject.owners and not libraries.family(path):
             plug_in = process.fork()
             plug_in.open(path)
             if names := [name for name in plug_in.missing if libraries.family(name) and name not in process.missing]:
@@ -95,15 +94,6 @@ def _plug_ins(subject: Subject, process: Process) -> Iterator[Finding]:
                 lacking[case].append(f"{posixpath.basename(path)} ({names[0]})")
     for case, binaries in lacking.items():
         yield finding(case, binaries=binaries)
-
-
-def _opencv(subject: Subject) -> Iterator[Finding]:
-    for environment in subject.environments:
-        for path in (path for site in environment.sites for path in subject.image.tree.glob(site, "cv2/cv2*.so")):
-            process = Process(subject.loader)
-            process.open(path, stack.start_python(process, environment))
-            if process.missing:
-                yield finding("opencv", names=list(process.missing))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from generator.audit import inventory, stack
+from generator.audit import inventory, packages, stack
+from generator.core.platform import NO_CUDA
 from generator.audit.loader import Loader
 from generator.audit.reading.scanned import ScannedImage
 from generator.audit.report import Measured
@@ -33,12 +34,23 @@ class Subject:
         self.installs = inventory.installs(image, self.environments)
         #: One for each framework and, where none of them is for the GPU, one for everything that uses CUDA.
         self.stacks = [stack.of_framework(self.loader, install) for install in self.installs]
+        self.packages = list(packages.packages(self.loader, self.environments, self.stacks))
+        #: The package of each binary that belongs to one.
+        self.owners = {path: package for package in self.packages for path in package.binaries}
         if not any(install.for_gpu for install in self.installs):
-            self.stacks.append(stack.of_everything(self.loader, self.environments, self.installs))
+            self.stacks.append(stack.of_everything(self.loader, self.environments, self.installs, self._idle()))
         self.loaded = {path: library for each in self.stacks for path, library in each.loaded.items()}
         self.gpu_stacks = [each for each in self.stacks if (each.install.for_gpu if each.install else each.loaded)]
         self.gpu_processes = [process for each in self.gpu_stacks for process in each.processes]
         self.code = list({code.path: code for each in self.gpu_stacks for code in stack.code_of(each)}.values())
+
+    def _idle(self) -> set[str]:
+        """The binaries of Python packages that say nothing about which GPUs the image serves."""
+        if self.image.labels.get(labels.CUDA) == NO_CUDA:
+            return {path for path in self.image.binaries if "-packages/" in path}
+        builds = (build for package in self.packages for build in package.builds)
+        working = (build for build in builds if build.loads and not (build.cannot_open or build.specialised))
+        return self.owners.keys() - {build.path for build in working}
 
     @cached_property
     def requirements(self) -> Requirements:
