@@ -61,7 +61,10 @@ class Environment:
 def distributions(image: ScannedImage, site: str) -> list[Distribution]:
     return [
         Distribution(
-            found["name"].lower().replace(".", "_"), found["version"], image.tree.text(f"{site}/{found[0]}/METADATA"), found[0]
+            found["name"].lower().replace(".", "_"),
+            found["version"],
+            image.tree.text(f"{site}/{found[0]}/METADATA"),
+            found[0],
         )
         for found in map(_METADATA.fullmatch, image.tree.names(site))
         if found

@@ -68,7 +68,7 @@ class Package:
     environment: Environment
     #: Real paths.
     binaries: tuple[str, ...]
-    #: For each of its parts, the builds that come nearest to working. The others are spares.
+    #: For each of its parts, the builds that work, or else the one that comes nearest. The others are spares.
     builds: tuple[Build, ...] = ()
 
     def __str__(self) -> str:
@@ -85,7 +85,9 @@ def packages(loader: Loader, environments: Sequence[Environment], frameworks: Se
         hosts = [each for each in frameworks if each.install and each.install.environment is environment]
         surroundings = _Surroundings(loader, environment, hosts)
         for package in _installed(image, environment):
-            if not any(path in taken or path.startswith(folders) or "-packages/nvidia/" in path for path in package.binaries):
+            if not any(
+                path in taken or path.startswith(folders) or "-packages/nvidia/" in path for path in package.binaries
+            ):
                 yield replace(package, builds=tuple(surroundings.builds(package)))
 
 
@@ -95,7 +97,7 @@ def _installed(image: ScannedImage, environment: Environment) -> Iterator[Packag
         unowned = dict.fromkeys(path for path in image.binaries if path.startswith(f"{site}/"))
         for each in inventory.distributions(image, site):
             record = image.tree.text(f"{site}/{each.folder}/RECORD").splitlines()
-            listed = (f"{site}/{line.rsplit(',', 2)[0]}" for line in record)
+            listed = (f"{site}/" + line.rsplit(",", 2)[0].strip('"') for line in record)
             if paths := tuple(dict.fromkeys(path for path in listed if path in unowned)):
                 unowned = {path: None for path in unowned if path not in paths}
                 yield Package(canonicalize_name(each.name), each.version, environment, paths)
@@ -139,7 +141,8 @@ class _Surroundings:
                     parts.setdefault((folder, _VARIANT.sub("", name)), []).append(build)
         for builds in parts.values():
             best = min(map(_distance, builds))
-            yield from (build for build in builds if _distance(build) == best)
+            nearest = sorted((build for build in builds if _distance(build) == best), key=lambda build: build.path)
+            yield from nearest[-1:] if any(best) else nearest
 
     def _is_for_this_image(self, path: str, elf: Elf) -> bool:
         python = _FOR_PYTHON.search(path)
@@ -154,7 +157,9 @@ class _Surroundings:
         binaries = {each: own[each] for each in process.loaded if each in own}
         missing = [name for name in process.missing if name not in self._known]
         wanted = {symbol for elf in binaries.values() for symbol in elf.undefined}
-        undefined = [] if "libc10.so" in missing else [s for s in wanted if not any(s in each for each in self._defined)]
+        undefined = (
+            [] if "libc10.so" in missing else [s for s in wanted if not any(s in each for each in self._defined)]
+        )
         return Build(
             path,
             binaries,
@@ -173,7 +178,9 @@ class _Surroundings:
         for name in sorted(names):
             tried.setdefault(libraries.family(name) or "", []).append(name)
         for family, versions in tried.items():
-            if not libraries.OPTIONAL.match(family) and not any(name in self._image.library_folders for name in versions):
+            if not libraries.OPTIONAL.match(family) and not any(
+                name in self._image.library_folders for name in versions
+            ):
                 yield versions[-1]
 
 

@@ -69,7 +69,9 @@ def of_framework(loader: Loader, install: Install) -> Stack:
     return Stack(loader, install, [process])
 
 
-def of_everything(loader: Loader, environments: list[Environment], installs: list[Install], idle: Container[str]) -> Stack:
+def of_everything(
+    loader: Loader, environments: list[Environment], installs: list[Install], idle: Container[str]
+) -> Stack:
     """Loads every binary that uses CUDA, apart from `idle` ones and the leftovers in a CPU build of a framework."""
     image = loader.image
     leftovers = tuple(folder for install in installs for folder in install.folders)

@@ -8,6 +8,7 @@ from functools import cache
 
 import ahocorasick
 
+from generator.binaries.system import apt_package
 from generator.core.findings import Finding, Severity, by_severity
 from generator.diagnose.logs import Window, windows
 from generator.diagnose.symptoms import RANKS, Symptom, causes, symptoms
@@ -30,6 +31,8 @@ class _Sighting:
     number: int
     line: str
     says: str
+    #: The library that it names, if any.
+    library: str
 
     @property
     def order(self) -> tuple[int, bool, bool]:
@@ -53,9 +56,12 @@ def explain(log: io.BufferedIOBase) -> list[Finding]:
         if any(_accounts_for(other.symptom, one.symptom) for other in telling if other is not one):
             telling.remove(one)
     findings: dict[str, Finding] = {}
+    # Of one code's symptoms, the first with a remedy of its own says the most.
+    advised = {one.symptom.causes[0]: one for one in telling[::-1] if one.symptom.remedy and len(one.symptom.causes) == 1}
     for one in telling:
         for code in one.symptom.causes:
-            findings.setdefault(code, _finding(code, one, seen))
+            best = advised.get(code, one)
+            findings.setdefault(code, _finding(code, best if best.order == one.order else one, seen))
     return by_severity(findings.values())
 
 
@@ -76,6 +82,8 @@ def _finding(code: str, sighting: _Sighting, seen: list[_Sighting]) -> Finding:
     said = [sighting.says, *related] if place == 0 else related
     details = list(dict.fromkeys(filter(None, said)))[:_MOST_DETAILS]
     message, remedy = " ".join([cause.means, *details]), (place == 0 and symptom.remedy) or cause.remedy
+    if code == "library-missing" and (package := apt_package(sighting.library)):
+        remedy = f"Install it: `apt: [{package}]` in an entry, or `apt-get install {package}`."
     if len(symptom.causes) > 1:
         message = f"{POSSIBLE} {place + 1} of {len(symptom.causes)}: {message}"
         remedy = f"To tell: {cause.check} If so: {remedy}"
@@ -125,5 +133,5 @@ def _first(symptom: Symptom, window: Window, present: set[bytes]) -> _Sighting |
     if not hits:
         return None
     phrase, match = min(hits, key=lambda hit: hit[1].start())
-    says = symptom.says.format(**phrase.values(window, match))
-    return _Sighting(symptom, match.start(), *window.quote(*match.span()), says)
+    values = phrase.values(window, match)
+    return _Sighting(symptom, match.start(), *window.quote(*match.span()), symptom.says.format(**values), values.get("library", ""))

@@ -108,6 +108,8 @@ def test_nvcc_against_its_headers(nvcc, headers, severities):
     assert [each.severity for each in found if each.code == "cuda-mismatch"] == severities
 
 
-@pytest.mark.parametrize(("tag", "claimed"), [("pytorch-1fb83374", False), ("pytorch-2.1x", False), ("pytorch-1.13-a", True)])
+@pytest.mark.parametrize(
+    ("tag", "claimed"), [("pytorch-1fb83374", False), ("pytorch-2.1x", False), ("pytorch-1.13-a", True)]
+)
 def test_only_a_whole_word_of_the_tag_claims_a_version(tag, claimed):
     assert ("false-claim" in [each.code for each in said(pytorch().but(tag=tag))]) == claimed

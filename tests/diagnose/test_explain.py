@@ -6,6 +6,7 @@ from string import Formatter
 
 import pytest
 
+from generator.core import findings as registry
 from generator.diagnose.explain import _sightings
 from generator.diagnose.symptoms import RANKS, causes, symptoms
 from tests.diagnose.samples import DATA, START_UP, WRITTEN, buried, codes, findings
@@ -35,6 +36,33 @@ def test_a_provoked_fault_is_named(path):
 
 def test_every_code_has_a_sample():
     assert {code for code, _ in WRITTEN if code} == set(causes())
+
+
+#: What only this tool's own reading or running can show. No program prints it.
+NOT_IN_LOGS = {
+    "cannot-probe", "check-failed", "cpu-image", "earlier-failure", "false-claim", "gpu-visibility", "import-failed",
+    "no-convolution", "not-built", "not-tested", "oldest-cpu", "probe-failed", "stale-image", "tables-contradicted",
+}  # fmt: skip
+
+
+def test_every_fault_that_audit_or_test_names_has_wordings():
+    given = {code for code, row in registry.codes().items() if {"audit", "test"} & set(row["commands"])}
+    assert given - set(causes()) <= NOT_IN_LOGS
+
+
+@pytest.mark.parametrize(
+    ("log", "advice"),
+    [
+        ("ImportError: libglib-2.0.so.0: cannot open shared object file", "apt: [libglib2.0-0]"),
+        ("with error: libnvinfer.so.10: cannot open shared object file", "CUDA provider works without it"),
+        ("WSL environment detected but no adapters were found", "Windows driver"),
+        ("PTXASError: failed\nValue 'sm_121a' is not defined for option 'gpu-name'", "TRITON_PTXAS_PATH"),
+        ("libtorch_cuda.so: undefined symbol: ncclMemFree", "overwrite each other"),
+        ("RuntimeError: FlashAttention only supports Ampere GPUs or newer.", "another attention back end"),
+    ],
+)
+def test_the_remedy_fits_the_case(log, advice):
+    assert advice in findings(log)[0].remedy
 
 
 def test_every_symptom_has_a_sample():

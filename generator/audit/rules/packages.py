@@ -54,7 +54,12 @@ def _misfit(subject: Subject, package: Package, build: Build) -> Finding | None:
     torch = package.environment.package("torch")
     names = [*build.lacks_cuda, *(build.cannot_open if cuda else ())]
     for name in sorted(names, key=lambda name: not _NAMED_AS_CUDA.match(name)):
-        words = {"package": package, "file": file, "name": name, "how": "links" if name in build.lacks_cuda else "opens"}
+        words = {
+            "package": package,
+            "file": file,
+            "name": name,
+            "how": "links" if name in build.lacks_cuda else "opens",
+        }
         built = _NAMED_AS_CUDA.match(name)
         present = subject.versions_of(libraries.family(name) or name)
         if built and cuda and not versions.overlap(cuda, built[1]):
@@ -71,7 +76,9 @@ def _misfit(subject: Subject, package: Package, build: Build) -> Finding | None:
     if build.undefined:
         other_abi = _uses_new_abi(build.binaries, subject) not in (None, _torch_has_new_abi(subject))
         case = "package_for_other_abi" if other_abi else "package_for_other_torch"
-        return finding(case, package=package, file=file, torch=torch.version if torch else "", symbol=build.undefined[0])
+        return finding(
+            case, package=package, file=file, torch=torch.version if torch else "", symbol=build.undefined[0]
+        )
     return None
 
 
@@ -87,11 +94,10 @@ def _torch_has_new_abi(subject: Subject) -> bool:
 
 
 def _system_libraries(subject: Subject, package: Package) -> Iterator[Finding]:
-    # Of a part's builds, one is enough.
     failing = [build for build in package.builds if build.lacks_system]
     if not failing:
         return
-    if any(build.loads for build in package.builds):
+    if len(failing) < len(package.builds):
         case = "package_partly_lacks" if 2 * len(failing) > len(package.builds) else "package_plug_in"
     else:
         case = "package_lacks"
@@ -99,7 +105,11 @@ def _system_libraries(subject: Subject, package: Package) -> Iterator[Finding]:
     modules = [build for build in failing if re.search(r"\.(?:cpython-[\w-]+|abi3)\.so$", build.path)]
     names = list(dict.fromkeys(name for build in modules or failing for name in build.lacks_system))
     line = apt_line(names)
-    remedy = f"Install {'them' if names[1:] else 'it'}: `{line}` in an entry." if line else "Install the package that has it."
+    remedy = (
+        f"Install {'them' if names[1:] else 'it'}: `{line}` in an entry."
+        if line
+        else "Install the package that has it."
+    )
     yield finding(case, package=package, names=names, remedy=remedy)
 
 
@@ -154,6 +164,8 @@ def _nvcc(subject: Subject) -> Iterator[Finding]:
             # Since CUDA 13, CUB, Thrust and libcu++ refuse any difference.
             strict = headers.partition(".")[0] != release[1].partition(".")[0] or not versions.older(headers, "13")
             if headers != release[1]:
-                fault = finding("other_nvcc", "error" if strict else "warning", path=nvcc, nvcc=release[1], cuda=headers)
+                fault = finding(
+                    "other_nvcc", "error" if strict else "warning", path=nvcc, nvcc=release[1], cuda=headers
+                )
                 yield fault.about(path=nvcc, **({"package": "nvidia-cuda-nvcc"} if "-packages/" in nvcc else {}))
             return

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from generator.audit import inventory, packages, stack
-from generator.core.platform import NO_CUDA
 from generator.audit.loader import Loader
 from generator.audit.reading.scanned import ScannedImage
 from generator.audit.report import Measured
 from generator.audit.startup import Startup
 from generator.core import labels, versions
+from generator.core.platform import NO_CUDA
 from generator.cuda import libraries
 from generator.cuda.code import dotted
 from generator.cuda.releases import minimum_driver
