@@ -57,7 +57,9 @@ def explain(log: io.BufferedIOBase) -> list[Finding]:
             telling.remove(one)
     findings: dict[str, Finding] = {}
     # Of one code's symptoms, the first with a remedy of its own says the most.
-    advised = {one.symptom.causes[0]: one for one in telling[::-1] if one.symptom.remedy and len(one.symptom.causes) == 1}
+    advised = {
+        one.symptom.causes[0]: one for one in telling[::-1] if one.symptom.remedy and len(one.symptom.causes) == 1
+    }
     for one in telling:
         for code in one.symptom.causes:
             best = advised.get(code, one)
@@ -134,4 +136,6 @@ def _first(symptom: Symptom, window: Window, present: set[bytes]) -> _Sighting |
         return None
     phrase, match = min(hits, key=lambda hit: hit[1].start())
     values = phrase.values(window, match)
-    return _Sighting(symptom, match.start(), *window.quote(*match.span()), symptom.says.format(**values), values.get("library", ""))
+    return _Sighting(
+        symptom, match.start(), *window.quote(*match.span()), symptom.says.format(**values), values.get("library", "")
+    )

@@ -25,9 +25,10 @@ def push(repository, sketch, tag=None, layers=None):
 
 @pytest.fixture
 def audit(cli, tmp_path):
-    settings = {"DOCKER_HOST": f"unix://{tmp_path}/none", "GPU_IMAGES_CACHE": str(tmp_path), "TMPDIR": str(tmp_path)}
+    (folder := tmp_path / "cache").mkdir()
+    settings = {"DOCKER_HOST": f"unix://{tmp_path}/none", "GPU_IMAGES_CACHE": str(folder)}
     yield lambda *arguments: cli("audit", "--remote", *arguments, "--json", env=settings)
-    assert not list(tmp_path.iterdir())
+    assert not list(folder.iterdir())
 
 
 def test_an_index_gives_this_hosts_image_or_the_one_asked_for(audit, repository):
