@@ -17,6 +17,7 @@ from generator.binaries.elf import Elf
 from generator.cuda import libraries
 
 _SHARED_OBJECT = re.compile(r"\.so(?:\.[\d.]+)?$")
+_TORCH = re.compile(r"lib(?:torch|c10)(?:_cpu|_python|_cuda)?\.so$")
 _FOR_PYTHON = re.compile(r"\.cpython-(\d)(\d+)")
 #: What builds for AMD's, Intel's and Huawei's accelerators link.
 _OTHER_VENDORS = re.compile(r"lib(?:amd|hip|roc|hsa|MIOpen|rccl|sycl|ze_loader|mkl_sycl|ascend)")
@@ -156,10 +157,12 @@ class _Surroundings:
         process.open(path, self._host)
         binaries = {each: own[each] for each in process.loaded if each in own}
         missing = [name for name in process.missing if name not in self._known]
-        wanted = {symbol for elf in binaries.values() for symbol in elf.undefined}
-        undefined = (
-            [] if "libc10.so" in missing else [s for s in wanted if not any(s in each for each in self._defined)]
+        # One that uses PyTorch without linking it is a bridge, which is loaded only for those who pass it tensors.
+        linked = [elf for elf in binaries.values() if any(map(_TORCH.match, elf.needed))]
+        wanted = (
+            {symbol for elf in linked for symbol in elf.undefined} if not any(map(_TORCH.match, missing)) else set()
         )
+        undefined = [symbol for symbol in wanted if not any(symbol in each for each in self._defined)]
         return Build(
             path,
             binaries,

@@ -52,7 +52,8 @@ def test_a_fault_names_its_package(options, code, says):
 def test_a_matching_package_and_its_spare_builds_raise_no_alarm():
     files = {
         f"ext/{MODULE}": library("_C", ("libc10.so",), uses=(ERROR,), strings=("libcublas.so.11", "libcublas.so.12")),
-        "ext/_old.cpython-310-x86_64-linux-gnu.so": library("_old", uses=("_ZN3c104goneEv",)),
+        "ext/_old.cpython-310-x86_64-linux-gnu.so": library("_old", uses=("_ZN3c104goneEv",), needs=("libc10.so",)),
+        "ext/bridge.so": library("bridge", uses=("aoti_torch_gone",)),
         "ext/libext_cuda118.so": library("a", ("libcudart.so.11.0",), kernels("sm_50")),
         "ext/libext_cuda128.so": library("b", ("libcudart.so.12",), kernels("sm_90")),
         "ext/libext_rocm64.so": library("c", ("libhipblas.so.2",)),

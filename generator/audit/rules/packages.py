@@ -44,7 +44,8 @@ def _fit(subject: Subject, package: Package) -> Iterator[Finding]:
     faults = {build.path: fault for build in builds if (fault := _misfit(subject, package, build))}
     if not faults:
         return
-    fatal = len(faults) == len(builds) and not all(build.specialised for build in builds)
+    central = 2 * len(builds) >= len(package.builds)
+    fatal = central and len(faults) == len(builds) and not all(build.specialised for build in builds)
     worst = min(faults.values(), key=lambda fault: fault.severity)
     yield worst if fatal else Finding(worst.code, "warning", worst.message, worst.remedy)
 
