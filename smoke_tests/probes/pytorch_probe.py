@@ -6,6 +6,7 @@ import math
 import os
 import re
 import shutil
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -102,7 +103,7 @@ def all_reduce(run: Run, torch: Any) -> None:
     count = torch.cuda.device_count()
     inputs = [torch.full((1024,), number + 1.0, device=f"cuda:{number}") for number in range(count)]
     outputs = [torch.zeros_like(each) for each in inputs]
-    torch.cuda.nccl.all_reduce(inputs, outputs)
+    import_module("torch.cuda.nccl").all_reduce(inputs, outputs)
     if any(set(each.tolist()) != {count * (count + 1) / 2} for each in outputs):
         raise Failure("wrong-result", f"The sum over {count} GPUs is wrong")
     run.record(nccl_gpus=count)
