@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
+from generator.build import downloads
 from generator.build.plan import Plan, folder_in_context, is_executable
 from generator.build.render import render
 from generator.build.sources import FETCHED, fetched
@@ -35,9 +36,10 @@ def gather(plan: Plan) -> Context:
 
 
 def complete(plan: Plan) -> Context:
-    """Adds the source packages that the host fetches. The lock stands for them in the checksum."""
+    """Adds the source packages and downloads that the host fetches. Their hashes stand for them in the checksum."""
+    files = fetched(plan.target) | downloads.fetched(plan.target.spec)
     folder = folder_in_context(plan.target)
-    return {**gather(plan), **{folder + name: path for name, path in fetched(plan.target).items()}}
+    return {**gather(plan), **{folder + name: path for name, path in files.items()}}
 
 
 def went_into(image: Image, plan: Plan) -> bool:

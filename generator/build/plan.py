@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from generator.build import service
+from generator.build import downloads, service
 from generator.build.sources import SourceStages
 from generator.build.user_files import GENERATED, NEVER_COPIED, Source, UserFiles, certificates
 from generator.components import steps as step_kinds
@@ -81,6 +81,7 @@ def make_plan(target: Target, home: Path, *, describing: bool = False) -> Plan:
     steps += [step for each in spec.components for step in each.stages(image)]
     built = SourceStages(target, image, list(_fixed("image"))[1:], list(_framework_steps(spec, image, layers)))
     steps += built.stages("describe" if describing else "install")
+    steps += () if describing else downloads.stages(spec)
     steps += () if describing else _image_steps(target, image, layers, sources, built)
     files = _files(target, image, home, steps)
     base = [Setting("ARG", f"BASE={lock.base.pinned}"), *_fixed("base")]
@@ -123,6 +124,8 @@ def _image_steps(
     yield Assign("ENV", tuple(_variables(target, image).items()))
     if spec.ca_certificates:
         yield from _fixed("certificates")
+    yield from service.workdir_steps(spec)
+    yield from downloads.steps(spec)
     asked = {package.partition("=")[0] for package in spec.apt}
     if added := tuple(package for package in target.locked.added_apt if package not in asked):
         yield Apt(added, comment="System packages that your Python packages link")
@@ -130,7 +133,6 @@ def _image_steps(
         yield Apt(spec.apt, comment="Your system packages")
     yield from layers.user
     yield from built.steps()
-    yield from service.workdir_steps(spec)
     for number, source in enumerate(sources, 1):
         if source.is_folder:
             yield CopyOwn(f"/copied/{number}/", source.target, COPIED)

@@ -9,6 +9,7 @@ from generator.core.errors import InputError
 from generator.core.text import quoted
 from generator.matrix import fields, limits, service
 from generator.matrix.contents import Certificates, Copies, Env
+from generator.matrix.downloads import Downloads
 from generator.matrix.fields import Axis, Many, Section, read_with
 from generator.matrix.packages import Indexes, Package, Requirements
 
@@ -44,6 +45,7 @@ class Entry(Axes):
     devel: fields.Switch = Field(False, description="Adds nvcc and the headers, from CUDA 12.")
     ssh: fields.Switch = Field(False, description="Adds an SSH server that starts only on request.")
     name: fields.Name = Field("", description="Replaces the framework's name in tag and id.")
+    downloads: Downloads = Field((), description="Large files by URL and SHA-256, each in a layer of its own.")
     command: service.Command = Field((), description="What a container runs by default, as a list of words.")
     ports: Many[service.Port] = Field((), description="The ports that it listens on: 8000, or 53/udp.")
     healthcheck: service.Healthcheck = Field((), description="A command that ends with 0 while the service is well.")

@@ -80,7 +80,7 @@ Command = Annotated[tuple[str, ...], read_whole(_words, tuple[str, ...])]
 Text = Annotated[str, read_with(str)]
 
 
-class _Item(Section):
+class Item(Section):
     """An item of a list, with keys that it cannot do without."""
 
     required: ClassVar[tuple[str, ...]]
@@ -98,7 +98,7 @@ class _Item(Section):
         return items
 
 
-class CheckSection(_Item, json_schema_extra={"required": ["name", "run"]}):
+class CheckSection(Item, json_schema_extra={"required": ["name", "run"]}):
     what = "a check"
     required = ("name", "run")
 
@@ -108,7 +108,7 @@ class CheckSection(_Item, json_schema_extra={"required": ["name", "run"]}):
     timeout: Annotated[str | int, read_with(_seconds)] = Field(0, description="Seconds; by default `test --timeout`.")
 
 
-class WaiverSection(_Item, json_schema_extra={"required": ["code", "reason"]}):
+class WaiverSection(Item, json_schema_extra={"required": ["code", "reason"]}):
     what = "a waiver"
     required = ("code", "reason")
 

@@ -39,6 +39,14 @@ class Copy:
 
 
 @dataclass(frozen=True)
+class Download:
+    url: str
+    sha256: str
+    #: The file's absolute path in the image.
+    to: str
+
+
+@dataclass(frozen=True)
 class Check:
     """One of the team's own tests."""
 
@@ -111,6 +119,7 @@ class Spec:
     devel: bool = False
     ssh: bool = field(default=False, metadata=_AFTER_LOCK)
     name: str | None = None
+    downloads: tuple[Download, ...] = field(default=(), metadata=_AFTER_LOCK)
     command: tuple[str, ...] = field(default=(), metadata=_AFTER_LOCK)
     ports: tuple[str, ...] = field(default=(), metadata=_AFTER_LOCK)
     healthcheck: tuple[str, ...] = field(default=(), metadata=_AFTER_LOCK)

@@ -31,7 +31,8 @@ def find_image(
             project = Project.load(matrix)
             target = _choose(project, project.select([select] if select else None), engine)
             reference, uses_gpu = target.reference, target.cuda != NO_CUDA
-            copied = any(f"{copy.target}/".startswith(f"{WORKSPACE}/") for copy in target.spec.copy)
+            paths = [*(copy.target for copy in target.spec.copy), *(file.to for file in target.spec.downloads)]
+            copied = any(f"{path}/".startswith(f"{WORKSPACE}/") for path in paths)
             layout = Layout.of(target.spec.workdir, workspace_taken=copied)
         except InputError:
             # A bare name is never pulled: a slip of the finger would run a stranger's image.

@@ -1,12 +1,13 @@
 """A service, from its entry to its tags: the keys, the healthcheck, `checks`, `waive` and `run`."""
 
+import hashlib
 import json
 import secrets
 import shutil
 
 import pytest
 
-from generator.engine import images
+from generator.engine import RunRequest, containers, images
 from generator.verify.checks import run_service
 from generator.verify.runners import ContainerRunner
 from tests.build.wheel_index import WheelIndex
@@ -22,6 +23,7 @@ images:
     workdir: /opt/my app
     copy: [health.py, "health.py:/workspace/kept.py"]
     env: {{PATH: "/opt/tools:$PATH", PYTHONPATH: "/opt/lib:${{PYTHONPATH}}"}}
+    downloads: [{{url: "{index}/model.bin", sha256: {sha256}, to: /opt/models/my model.bin}}]
     command: [python, -m, http.server, --bind, 127.0.0.1, "8000"]
     ports: [8000]
     healthcheck: [python, health.py]
@@ -41,7 +43,10 @@ def service(cli, engine, tmp_path_factory):
     """Runs a command on the built project, with more lines in its entry, and gives the JSON."""
     folder, index = tmp_path_factory.mktemp("service"), WheelIndex()
     index.add("sound", "1.0", payload=type("Raising", (), {"__repr__": lambda _: "open('/dev/dsp')"})())
-    entry = ENTRY.format(name=f"test-{secrets.token_hex(4)}", index=index.url)
+    index.wheels["model.bin"] = ("model", b"weights")
+    entry = ENTRY.format(
+        sha256=hashlib.sha256(b"weights").hexdigest(), name=f"test-{secrets.token_hex(4)}", index=index.url
+    )
     (folder / "health.py").write_text(HEALTH)
 
     def run(*arguments, more="", status=0, **options):
@@ -63,6 +68,11 @@ def test_the_keys_reach_the_config(engine, service):
     assert (image.config["WorkingDir"], list(image.config["ExposedPorts"])) == ("/opt/my app", ["8000/tcp"])
     assert image.env["PATH"].startswith("/opt/tools:/opt/python/bin:")
     assert (image.env["PYTHONPATH"], image.labels["team"]) == ("/opt/lib", 'search $x "y"')
+
+
+def test_a_download_is_a_file_that_any_user_reads(engine, service):
+    script = 'cd /opt/models && test ! -L "my model.bin" && cat "my model.bin"'
+    assert containers.run(engine, RunRequest(service.image, ["sh", "-c", script], user="12345")).stdout == "weights"
 
 
 @pytest.mark.skipif(not shutil.which("docker"), reason="There is no docker program.")
