@@ -113,7 +113,8 @@ def judge(name: str, image: Image, attached: Attached, *, allow_untested_gpu: bo
     if gpu == "not-run" or (image.has_cuda and gpu == "not-applicable"):
         remedy = "Test it on a GPU (`stage` carries it to another machine)"
         remedy += "." if allow_untested_gpu else ", or pass --allow-untested-gpu."
-        message = f"{name} is not tested on a GPU."
+        outdated = "gpu" in evidence.levels and evidence.levels["gpu"].status == "passed"
+        message = f"{name} is not tested on a GPU." + (f" {evidence.standing('gpu').reason}" if outdated else "")
         yield Finding("gpu-untested", "warning" if allow_untested_gpu else "error", message, remedy, details)
     yield from convolution_findings(name, evidence.levels)
     yield from (warning.about(**details) for warning in evidence.warnings)

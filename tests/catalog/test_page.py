@@ -2,10 +2,15 @@
 
 import itertools
 import re
+from dataclasses import replace
 
 import pytest
 
 from generator.catalog.page import write_site
+from generator.core.findings import Finding
+from generator.core.waivers import Waiver
+from generator.verify.evidence import LevelResult
+from generator.verify.terms import Terms
 from tests.catalog.samples import REPOSITORY, catalog, published
 
 GPUS = ["any", "none", "Tesla K80", "GeForce GTX 1080", "Tesla V100", "GeForce RTX 3090", "H100", "GeForce RTX 5090"]
@@ -102,6 +107,18 @@ def test_a_new_repository_from_a_file(page, tmp_path, releases, shown):
     write_site(catalog(*releases), tmp_path)
     page.goto((tmp_path / "index.html").as_uri())
     assert shown in page.locator("main").inner_text()
+
+
+def test_a_waiver_is_shown_as_text(page, tmp_path):
+    image, attached = published("onnxruntime", "1.32.0", "none")
+    terms = Terms(waivers=(Waiver("import-failed", "needs a <b>sound</b> card", package="pyaudio"),))
+    failure = Finding("import-failed", "error", "pyaudio does not import.", details={"package": "pyaudio"})
+    levels = attached.evidence.levels | {"cpu": LevelResult("failed", findings=(failure,)).waiving(terms)}
+    evidence = replace(attached.evidence, levels=levels, terms=terms)
+    write_site(catalog((image, replace(attached, evidence=evidence))), tmp_path)
+    page.goto((tmp_path / "index.html").as_uri())
+    page.get_by_text("1 waived").click()
+    assert "pyaudio does not import. Waived: needs a <b>sound</b> card" in page.locator("main").inner_text()
 
 
 #: The lowest contrast of any text with what lies behind it, by WCAG's formula.

@@ -105,7 +105,7 @@ def test_env_is_literal(entry, value):
         ("{A B: c}", "cannot name a variable"),
         ("[A=1, A=2]", "sets A twice"),
         ("{A: [1]}", "single value"),
-        ("{PATH: '/opt/bin:${PATH}'}", "would not be expanded"),
+        ("{CFLAGS: '-O2:${CFLAGS}'}", "would not be expanded"),
     ],
 )
 def test_mistakes_in_env(entry_refusal, value, words):

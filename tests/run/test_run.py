@@ -53,6 +53,15 @@ def test_print_needs_no_engine_and_picks_the_newest(offline, tmp_path):
     assert words[-2:] == ["python", "train.py"]
 
 
+@pytest.mark.parametrize(
+    ("keys", "mount", "workdir"),
+    [("copy: [images.yaml]", "/host", "/workspace"), ("copy: [images.yaml], workdir: /app", "/workspace", "/app")],
+)
+def test_the_mount_hides_no_copied_file(offline, tmp_path, keys, mount, workdir):
+    (tmp_path / "images.yaml").write_text(f"images: [{{framework: onnxruntime, cuda: none, {keys}}}]")
+    assert f"-v {tmp_path}:{mount} -w {workdir} " in offline("--print").stdout
+
+
 def test_the_command_may_come_without_select(offline, tmp_path):
     (tmp_path / "images.yaml").write_text("schema: 1\nimages: [{framework: onnxruntime, cuda: none}]")
     command = json.loads(offline("--print", "--json", "--", "jax", "--print").stdout)["command"]

@@ -34,6 +34,12 @@ WAIVER = "    waive: [{code: import-failed, package: Sound, reason: needs a soun
 CHECK = "    checks: [{name: writes, run: [touch, FILE]}]\n"
 
 
+class Code(str):
+    """A payload that the wheel's module evaluates."""
+
+    __repr__ = str.__str__
+
+
 def codes(answer, severity="error"):
     return {finding["code"] for finding in answer["findings"] if finding["severity"] == severity}
 
@@ -42,7 +48,7 @@ def codes(answer, severity="error"):
 def service(cli, engine, tmp_path_factory):
     """Runs a command on the built project, with more lines in its entry, and gives the JSON."""
     folder, index = tmp_path_factory.mktemp("service"), WheelIndex()
-    index.add("sound", "1.0", payload=type("Raising", (), {"__repr__": lambda _: "open('/dev/dsp')"})())
+    index.add("sound", "1.0", payload=Code("open('/no/sound/card')"))
     index.wheels["model.bin"] = ("model", b"weights")
     entry = ENTRY.format(
         sha256=hashlib.sha256(b"weights").hexdigest(), name=f"test-{secrets.token_hex(4)}", index=index.url
