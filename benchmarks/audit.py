@@ -1,4 +1,4 @@
-"""Times `audit IMAGE` against `docker save IMAGE` to nowhere, and takes the audit's peak memory.
+"""Times `audit IMAGE`, with an empty cache, against `docker save IMAGE` to nowhere, and takes the audit's peak memory.
 
     python -m benchmarks.audit IMAGE [--rounds 3]
 
@@ -10,6 +10,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -48,7 +49,8 @@ def main() -> int:
         # The order alternates, since the first run warms the page cache for the second.
         for name in sorted(commands, reverse=number % 2 == 0):
             command, fine = commands[name]
-            runs[name].append(run := measure(command, environment, fine))
+            with tempfile.TemporaryDirectory() as empty:
+                runs[name].append(run := measure(command, environment | {"GPU_IMAGES_CACHE": empty}, fine))
             print(f"{name}: {run[0]:.1f} s, {run[1]:.1f} s of CPU, {run[2]:.0f} MB", flush=True)
 
     save, audit = (statistics.median(run[0] for run in runs[name]) for name in commands)

@@ -44,6 +44,7 @@ def check_image(engine: Engine, reference: str, image: Image, options: Options, 
     report = audit(image, reference, Machine.named(image.made_for_gpus), engine.facts.arch)
     static = LevelResult("passed", seconds=time.monotonic() - began).with_findings(report.findings).waiving(terms)
     probed, on_cpus = _probe(engine, reference, image, report.measured, options, terms)
+    probed["gpu"] = probed["gpu"].with_findings(against_packages(probed["gpu"], image, reference)).waiving(terms)
     levels = {
         name: level.with_findings([*against_labels(level, image.labels), *against_tables(name, level, report.measured)])
         for name, level in {"static": static, **probed}.items()
@@ -116,6 +117,14 @@ def against_labels(level: LevelResult, claimed: Mapping[str, str]) -> Iterator[F
     for name, paths in by_name.items():
         if len(paths) > 1:
             yield Finding("duplicate-library", "warning", f"The process loaded {name} twice: {', '.join(paths)}.")
+
+
+def against_packages(level: LevelResult, image: Image, reference: str) -> list[Finding]:
+    """Finds the packages that have no code for the GPU on which a level ran. They import all the same."""
+    if not (capability := level.facts.get("capability")):
+        return []
+    findings = audit(image, reference, Machine.named([str(capability)])).findings
+    return [each for each in findings if each.code == "gpu-arch-unsupported" and "package" in each.details]
 
 
 def against_tables(name: str, level: LevelResult, measured: Measured) -> Iterator[Finding]:

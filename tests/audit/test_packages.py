@@ -2,6 +2,8 @@
 
 import pytest
 
+from generator.verify.evidence import LevelResult
+from generator.verify.image import against_packages
 from tests.audit.binaries import kernels, library
 from tests.audit.layouts import LIB, SITE, cpu_torch, nvidia_base, pytorch, system, wheel
 
@@ -69,6 +71,13 @@ def test_one_part_of_several_is_no_error():
     }
     found = {(each.code, each.severity) for each in said(gpu_image().add(package("ext", files)), "A100")}
     assert found == {("extension-mismatch", "warning"), ("gpu-arch-unsupported", "warning")}
+
+
+@pytest.mark.parametrize(("capability", "status"), [("8.0", "passed"), ("9.0", "failed")])
+def test_the_gpu_level_fails_for_a_package_with_no_code_for_its_gpu(capability, status):
+    image = gpu_image().add(package("ext", {f"ext/{MODULE}": library("_C", code=kernels("sm_80"))})).image()
+    level = LevelResult("passed", facts={"capability": capability})
+    assert level.with_findings(against_packages(level, image, "a:b")).status == status
 
 
 def bundling(stack=""):
