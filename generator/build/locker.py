@@ -17,6 +17,7 @@ from generator.lock.resolve import Preferences
 from generator.lock.search import find_locks
 from generator.lock.shipped import shipped_locks
 from generator.lock.upgrade import known_names, names_in, upgraded
+from generator.lock.wishes import refuse_other_files
 from generator.matrix.spec import Spec
 from generator.solver.query import Query
 from generator.solver.verdict import check
@@ -89,6 +90,8 @@ class Run:
         try:
             missing = [spec for spec in specs if spec not in kept]
             locks = kept | (self._resolve(missing, list(kept.values())) if missing else {})
+            for spec, lock in kept.items():
+                refuse_other_files(spec, lock)
             if any(self.packages & names_in(lock) for lock in locks.values()):
                 with progress.step(f"Upgrading {', '.join(sorted(self.packages))} in {self.targets[specs[0]].tag}"):
                     first, home = locks[specs[0]], self.project.home

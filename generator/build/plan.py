@@ -20,7 +20,7 @@ from generator.cuda import libraries
 from generator.cuda.releases import known_toolkits, minimum_driver
 from generator.lock.model import Lock, Wheel
 from generator.lock.project import Target
-from generator.matrix.spec import Spec
+from generator.matrix.spec import Index, Spec
 from generator.solver.options import gpu_code
 
 #: Each file's content, by its path in the image's folder.
@@ -205,11 +205,11 @@ def wheel_layers(spec: Spec, lock: Lock) -> WheelLayers:
             user.append(wheel)
         else:
             framework.append(wheel)
-    urls = {index.name: index.url for index in spec.indexes}
+    indexes = {index.name: index for index in spec.indexes}
     return WheelLayers(
-        _layers(cuda.items(), urls),
-        _layers(_by_weight(framework, _HEAVY, "Python packages"), urls),
-        _layers(_by_weight(user, _HEAVY_FOR_USER, "Your packages"), urls),
+        _layers(cuda.items(), indexes),
+        _layers(_by_weight(framework, _HEAVY, "Python packages"), indexes),
+        _layers(_by_weight(user, _HEAVY_FOR_USER, "Your packages"), indexes),
     )
 
 
@@ -219,7 +219,7 @@ def _by_weight(wheels: list[Wheel], heavy_from: int, title_of_rest: str) -> list
     return [*((wheel.name, [wheel]) for wheel in heavy), (title_of_rest, [w for w in wheels if w not in heavy])]
 
 
-def _layers(groups: Iterable[tuple[str, list[Wheel]]], urls: dict[str, str]) -> list[Wheels]:
+def _layers(groups: Iterable[tuple[str, list[Wheel]]], indexes: dict[str, Index]) -> list[Wheels]:
     """Makes a layer for each group and index: an installer that knows one index cannot be led to another."""
     layers = []
     for title, wheels in groups:
@@ -227,7 +227,8 @@ def _layers(groups: Iterable[tuple[str, list[Wheel]]], urls: dict[str, str]) -> 
             pins = tuple(Pin(wheel.name, wheel.version, wheel.sha256) for wheel in wheels if wheel.index == index)
             surplus = tuple(_SURPLUS[pin.name] for pin in pins if pin.name in _SURPLUS)
             comment = f"{title}, from {index}" if index else title
-            layers.append(Wheels(pins, urls[index] if index else None, surplus, comment=comment))
+            url, flat = (indexes[index].url, indexes[index].flat) if index else (None, False)
+            layers.append(Wheels(pins, url, surplus, flat, comment=comment))
     return layers
 
 

@@ -57,6 +57,8 @@ class Wheels(Step):
     index_url: str | None = None
     #: Globs below site-packages for what is removed again.
     surplus: tuple[str, ...] = ()
+    #: Whether the index is one page of links.
+    flat: bool = False
 
 
 @dataclass(frozen=True)

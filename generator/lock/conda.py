@@ -3,6 +3,7 @@
 import asyncio
 import base64
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -39,8 +40,7 @@ def pin(package: CondaPackage) -> str:
 def _solve(specs: Sequence[str], choice: Choice, limits: Sequence[str]) -> Packages:
     system = {"__unix": "0", "__linux": "4.18", "__glibc": GLIBC} | ({"__cuda": choice.cuda} if choice.has_cuda else {})
     virtual = [GenericVirtualPackage(PackageName(name), Version(v), BuildString("0")) for name, v in system.items()]
-    channel = mirrors.without_login(mirrors.addresses().get("CONDA_MIRROR", "conda-forge"))
-    gateway = Gateway(client=Client([AddHeadersMiddleware(_authorization)]))
+    channel, gateway = _channel()
     platforms: list[Any] = [ARCHES[choice.arch].conda_subdir, "noarch"]
     solving = solve([channel], specs, gateway, platforms, virtual_packages=virtual, constraints=limits)
     try:
@@ -51,9 +51,32 @@ def _solve(specs: Sequence[str], choice: Choice, limits: Sequence[str]) -> Packa
             raise Unsatisfiable(text, "python") from error
         raise Unsatisfiable(text, "version", "cuda" if "cud" in str(error) else "python") from error
     except (GatewayError, FetchRepoDataError, OSError) as error:
-        kind = TransientError if is_transient(str(error)) else MachineError
-        raise kind(f"conda-forge could not be read: {error}", "GPU_IMAGES_CONDA_MIRROR names a mirror.") from error
+        raise _unread(error) from error
     return tuple(sorted(map(_package, records), key=lambda package: package.name))
+
+
+@cache
+def python_packages(names: tuple[str, ...], arch: str) -> set[str]:
+    """Finds those of `names` whose newest release on conda-forge is installed into a Python."""
+    channel, gateway = _channel()
+    platforms: list[Any] = [ARCHES[arch].conda_subdir, "noarch"]
+    try:
+        found = asyncio.run(gateway.query([channel], platforms, names, recursive=False))
+    except (GatewayError, FetchRepoDataError, OSError) as error:
+        raise _unread(error) from error
+    records = sorted((record for subdir in found for record in subdir), key=lambda record: record.version)
+    newest = {record.name.normalized: record for record in records}
+    return {name for name, record in newest.items() if any(line.split()[0] == "python" for line in record.depends)}
+
+
+def _channel() -> tuple[str, Gateway]:
+    channel = mirrors.without_login(mirrors.addresses().get("CONDA_MIRROR", "conda-forge"))
+    return channel, Gateway(client=Client([AddHeadersMiddleware(_authorization)]))
+
+
+def _unread(error: Exception) -> Exception:
+    kind = TransientError if is_transient(str(error)) else MachineError
+    return kind(f"conda-forge could not be read: {error}", "GPU_IMAGES_CONDA_MIRROR names a mirror.")
 
 
 def _package(record: RepoDataRecord) -> CondaPackage:

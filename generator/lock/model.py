@@ -139,6 +139,7 @@ def input_checksum(spec: Spec) -> str:
     steering = (each.name for each in fields(spec) if not each.metadata.get("after_lock"))
     inputs = {name: getattr(spec, name) for name in steering}
     inputs["indexes"] = tuple((index.name, sorted(index.packages)) for index in spec.indexes)
+    inputs["wishes"] = spec.wishes.steering()
     inputs = {name: sorted(value) if isinstance(value, tuple) else value for name, value in inputs.items()}
     text = json.dumps({key: value for key, value in inputs.items() if value}, sort_keys=True)
     return "sha256:" + hashlib.sha256(text.encode()).hexdigest()

@@ -13,6 +13,7 @@ from generator.components.component import Choice
 from generator.core import progress
 from generator.core.versions import matches, series
 from generator.cuda import libraries
+from generator.lock import wishes
 from generator.lock.conda import pin, resolve_conda
 from generator.lock.model import Base, CondaPackage, Lock, Unsatisfiable, Wheel, input_checksum, stack_checksum
 from generator.lock.sources import Describe, Sources
@@ -89,11 +90,15 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
     if tools := framework.contents(choice).builder:
         earlier = next((lock.builder for lock in preferences.own if lock.arch == spec.arch), ())
         builder = resolve_conda([python, *framework.conda(choice), *tools], choice, conda_limits, earlier)
-    needed = [python, *(package for each in spec.components for package in each.conda(choice))]
+    needed = [python, *(package for each in spec.components for package in each.conda(choice)), *spec.conda]
+    conda_limits += wishes.numpy_limits(spec, choice)
     conda = resolve_conda(needed, choice, [*conda_limits, *map(pin, builder)], preferences.conda(choice))
     in_conda = {package.name: package.version for package in conda}
 
-    plain = WheelResolver(in_conda["python"], spec.arch, spec.indexes)
+    hashes = {name: listed for name, (_, listed) in wishes.allowed_files(spec, choice).items()}
+    plain = WheelResolver(in_conda["python"], spec.arch, spec.indexes, hashes=hashes)
+    plain = replace(plain, overrides=spec.overrides, options=spec.wishes.options)
+    limits += [*spec.constraints, *wishes.conda_pins(spec, conda)]
     ours = [*(wheel for each in spec.components for wheel in each.wheels(choice)), "pip"]
     distribution = framework.distribution(choice)
     if distribution and choice.version:

@@ -9,8 +9,10 @@ from generator.core import progress
 from generator.core.errors import InputError
 from generator.core.platform import NO_CUDA
 from generator.core.versions import numbers, series
+from generator.lock import wishes
+from generator.lock.extra_indexes import resolve_project, serves_framework
 from generator.lock.model import Lock, Unsatisfiable
-from generator.lock.resolve import Preferences, covers, resolve
+from generator.lock.resolve import Preferences, covers
 from generator.matrix.spec import Spec
 from generator.solver.options import options
 from generator.solver.query import Query
@@ -23,7 +25,7 @@ def find_locks(specs: Sequence[Spec], preferences: Preferences, sibling: Lock | 
     """Makes one lock for each of `specs`, which differ only in their architecture.
 
     `sibling` is a lock of the same entry for another architecture, whose versions these must have."""
-    choices = _choices(specs)
+    choices = wishes.narrowed(specs[0], _choices(specs))
     if sibling:
         choices = [choice for choice in choices if covers(choice, sibling)][:1]
         if not choices:
@@ -46,6 +48,8 @@ def find_locks(specs: Sequence[Spec], preferences: Preferences, sibling: Lock | 
                 continue
             if failures:
                 progress.say(f"Passed over {_describe(specs[0], failures[0][0])}: {failures[0][1].message}")
+            for note in wishes.notes(specs[0], locks[0]):
+                progress.say(note)
             return locks
     choice, telling = _most_telling(failures)
     text = f"{specs[0].origin}: {_describe(specs[0], choice)} cannot be locked. {telling.message}".replace(" \n", "\n")
@@ -59,12 +63,12 @@ def _resolve_all(choice: Choice, specs: Sequence[Spec], preferences: Preferences
     for spec in sorted(specs, key=lambda spec: spec.arch != "arm64"):
         attempt = replace(_like(sibling, choice) if sibling else choice, arch=spec.arch)
         try:
-            locks[spec] = resolve(spec, attempt, preferences)
+            locks[spec] = resolve_project(spec, attempt, preferences)
         except Unsatisfiable as error:
             if not sibling or error.blamed != ("python",):
                 raise
             # conda-forge lacks that patch release here, and a tag states only the series.
-            locks[spec] = resolve(spec, replace(attempt, python=choice.python), preferences)
+            locks[spec] = resolve_project(spec, replace(attempt, python=choice.python), preferences)
         sibling = sibling or locks[spec]
         preferences = replace(preferences, own=(*preferences.own, locks[spec]))
     return [locks[spec] for spec in specs]
@@ -94,7 +98,7 @@ def _choices_for(spec: Spec) -> Iterator[Choice]:
         for cuda, python in product(option.cuda, option.pythons):
             choice = Choice(version, cuda, option.cudnn, _narrower(spec.python, python) or python, spec.arch)
             is_served = option.default_index or spec.components[0].distribution(choice) in indexed
-            if is_served and (not spec.devel or choice.major >= 12):
+            if (is_served or serves_framework(spec, choice)) and (not spec.devel or choice.major >= 12):
                 yield choice
 
 

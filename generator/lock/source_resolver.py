@@ -61,12 +61,14 @@ class SourceResolver(WheelResolver):
     def build_options(self) -> tuple[list[str], dict[str, str]]:
         arguments = ["--no-build-isolation", "--config-file", "sources.toml"]
         arguments += [f"--only-binary={name}" for name in sorted(self.binary_only)]
+        arguments += [x for x in self.options if "-binary=" in x and x.partition("=")[2] not in self.binary_only]
         return arguments, {"sources.toml": "".join(map(_as_setting, self.releases.values()))}
 
     def _learn(self, name: str, version: str) -> None:
         tried = sum(known == name for known, _ in self.releases)
         operator = "==" if self._is_pinned(name) else ">="
-        if tried >= _MOST_RELEASES or self._ships_binaries(f"{name}{operator}{version}"):
+        is_asked_for = f"--no-binary={name}" in self.options
+        if tried >= _MOST_RELEASES or (not is_asked_for and self._ships_binaries(f"{name}{operator}{version}")):
             self.binary_only.add(name)
             return
         # With no requirements for a moment, so that uv lists its files.

@@ -9,7 +9,7 @@ import tempfile
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -69,6 +69,11 @@ class WheelResolver:
     indexes: tuple[Index, ...] = ()
     #: Packages that are left out, whoever asks for them.
     excluded: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
+    #: More arguments for uv. `build_options` takes those about binaries.
+    options: tuple[str, ...] = ()
+    #: For some packages, the SHA-256 of the files to choose among.
+    hashes: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def versions(
         self, requirements: Sequence[str], constraints: Iterable[str] = (), preferred: Mapping[str, str] | None = None
@@ -85,6 +90,7 @@ class WheelResolver:
         files = {
             "constraints.txt": "\n".join(constraints),
             "excluded.txt": "\n".join(self.excluded),
+            "overrides.txt": "\n".join(self.overrides),
             "out.txt": earlier,
         }
         parents: dict[str, list[str]] = {}
@@ -92,6 +98,8 @@ class WheelResolver:
         def pins(wanted: Sequence[str], *, strict: bool) -> dict[str, str]:
             arguments = ["--constraints", "constraints.txt", "--annotation-style", "line"]
             arguments += ["--excludes", "excluded.txt"] if self.excluded else []
+            arguments += ["--overrides", "overrides.txt"] if self.overrides else []
+            arguments += [option for option in self.options if "-binary=" not in option]
             text = self._compile(wanted, files, "out.txt", arguments, strict=strict)
             for name, via in re.findall(r"^([\w.-]+)==.*# via (.*)", text, re.MULTILINE):
                 parents[name] = [parent for parent in via.split(", ") if " " not in parent and parent != ENTRY]
@@ -118,7 +126,11 @@ class WheelResolver:
 
     def urls(self, wheels: Iterable[Wheel]) -> dict[str, str]:
         """Where the indexes serve these locked wheels today, by SHA-256."""
-        packages = self.files_of({wheel.name: wheel.version for wheel in wheels})
+        wheels = list(wheels)
+        # Only the lock knows which packages a project's extra index serves.
+        tied = (replace(x, packages=tuple(w.name for w in wheels if w.index == x.name)) for x in self.indexes)
+        resolver = replace(self, indexes=tuple(index for index in tied if index.packages))
+        packages = resolver.files_of({wheel.name: wheel.version for wheel in wheels})
         files = (file for package in packages for file in package["wheels"])
         return {file["hashes"]["sha256"]: file["url"] for file in files if "sha256" in file.get("hashes", {})}
 
@@ -145,7 +157,9 @@ class WheelResolver:
 
         def preference(file: dict[str, Any]) -> Any:
             _, _, build, tags = parse_wheel_filename(name_of(file))
-            return max(self._ranks.get(tag, -1) for tag in tags), build
+            rank = max(self._ranks.get(tag, -1) for tag in tags)
+            is_listed = file.get("hashes", {}).get("sha256") in self.hashes.get(package["name"], ())
+            return is_listed and rank >= 0, rank, build
 
         best = max(package["wheels"], key=preference)
         if "sha256" not in best.get("hashes", {}):
@@ -178,6 +192,7 @@ class WheelResolver:
         for index in self.indexes:
             lines.append(f'[[tool.uv.index]]\nname = "{index.name}"\nurl = {json.dumps(index.url)}')
             lines.append(f"explicit = {json.dumps(strict)}")
+            lines += ['format = "flat"'] if index.flat else []
         return "\n".join(lines)
 
     def _compile(

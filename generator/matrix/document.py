@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import yaml
 from pydantic import ValidationError
@@ -47,10 +47,14 @@ class Context:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        #: The requirements in each file that was read, so that entries which share a file read it once.
-        self.requirements: dict[str, tuple[str, ...]] = {}
+        #: What was read from project files, so that entries which share them read them once.
+        self.projects: dict[object, Any] = {}
         #: Repeats included: through aliases, one mistake can be met any number of times.
         self._mistakes: list[tuple[Place, str]] = []
+
+    @property
+    def mistakes(self) -> int:
+        return len(self._mistakes)
 
     def report(self, place: Place, text: str) -> None:
         self._mistakes.append((place, text))

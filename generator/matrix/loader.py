@@ -14,7 +14,7 @@ from generator.core.platform import NO_CUDA
 from generator.core.progress import say
 from generator.core.versions import numbers
 from generator.hardware.cpus import parse_cpu
-from generator.matrix import limits
+from generator.matrix import limits, projects
 from generator.matrix.contents import in_workdir
 from generator.matrix.direct import is_direct, read_direct
 from generator.matrix.document import Context, Mistake, Place, parse
@@ -66,6 +66,7 @@ def _specs(file: File, context: Context) -> list[Spec]:
         total += math.prod(len(values[key]) for key in Axes.names() if key in values)
         if total > limits.IMAGES:
             raise Mistake(entry.typed.place, f"This entry takes the matrix over the limit of {limits.IMAGES:,} images.")
+        values = projects.merged(values, entry.typed, context)
         if "framework" in values:
             specs += _expand(entry, values, context)
         elif entry.lacks("framework"):
@@ -85,8 +86,8 @@ def _warn_unless_publishable(file: File) -> None:
 def _expand(entry: Entry, values: dict[str, Any], context: Context) -> list[Spec]:
     """Multiplies an entry. A key is left off the images that it does not suit, and its own must suit some."""
     axes = {key: values[key] for key in Axes.names() if key in values}
-    shared = {key: value for key, value in values.items() if key not in (*axes, "requirements")}
-    wanted = dict.fromkeys(values.get("packages", ()) + values.get("requirements", ()))
+    shared = {key: value for key, value in values.items() if key not in axes}
+    wanted = values.get("packages", ())
     shared["packages"] = tuple(line for line in wanted if not is_direct(line))
     shared["sources"] = tuple(read_direct(line, context.folder) for line in wanted if is_direct(line))
     if values.get("workdir"):

@@ -11,7 +11,8 @@ from generator.matrix import fields, limits, service
 from generator.matrix.contents import Certificates, Copies, Env
 from generator.matrix.downloads import Downloads
 from generator.matrix.fields import Axis, Many, Section, read_with
-from generator.matrix.packages import Indexes, Package, Requirements
+from generator.matrix.packages import Indexes, Package
+from generator.matrix.projects import CondaSpec, Later
 
 SCHEMA = 1
 
@@ -28,14 +29,19 @@ class Axes(Section):
 
 
 class Entry(Axes):
-    """One or more images. Each key but `requirements` is also a field of `Spec`."""
+    """One or more images. Each key but `requirements`, `extras` and `groups` is also a field of `Spec`."""
 
     what = "an entry"
 
     gpus: Many[fields.GpuName] = Field((), description="GPUs that the image must run on: names, sm_86 or 8.6.")
     cpu: fields.CpuName = Field("", description="The oldest CPU that it must run on: a model, or x86-64-v2.")
     packages: Many[Package] = Field((), description="More Python packages: by name, git address, URL or path.")
-    requirements: Requirements = Field((), description="Requirements files, relative to this file.")
+    requirements: Later = Field((), description="pyproject.toml, uv.lock, pylock.toml, environment.yml or pip's files.")
+    extras: Many[Annotated[str, read_with(str)]] = Field((), description="The project's optional dependencies.")
+    groups: Many[Annotated[str, read_with(str)]] = Field((), description="The project's dependency groups.")
+    constraints: Later = Field((), description="Files or lines that limit versions, and install nothing.")
+    overrides: Later = Field((), description="Files or lines that replace what anything asks of a package.")
+    conda: Many[CondaSpec] = Field((), description="conda-forge packages, locked.")
     apt: Many[fields.Apt] = Field((), description="System packages: NAME or NAME=VERSION.")
     copies: Copies = Field((), alias="copy", description="`SOURCE: TARGET`, or a path, which goes under `workdir`.")
     env: Env = Field((), description="Environment variables, with literal values.")

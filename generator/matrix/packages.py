@@ -1,10 +1,7 @@
-"""`packages`, `requirements` and `indexes`: Python requirements and where they come from."""
+"""`packages` and `indexes`: Python requirements and where they come from."""
 
-import posixpath
 import re
-from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -13,18 +10,14 @@ from pydantic import Field
 from generator.core.errors import InputError
 from generator.core.text import quoted
 from generator.matrix import direct, limits
-from generator.matrix.contents import project_path
-from generator.matrix.document import Context, Mistake, Node, Place, located
+from generator.matrix.document import Context, Mistake, Node
 from generator.matrix.fields import IndexName, Many, Section, read_whole, read_with
 from generator.matrix.spec import Index, index_variable
-from generator.matrix.text import advice, read_text
+from generator.matrix.text import advice
 
 # PEP 508 lets a marker's string and the version after `===` hold almost anything.
 _PLAIN = re.compile(r"[\w.,<>=!~*+\[\]-]+(?:; (?:[\w <>=!~()]|\"[\w .,*+-]*\")+)?", re.ASCII)
-_COMMENT = re.compile(r"(?:^|\s)#.*")
-_HASH = re.compile(r" --hash[= ]\w+:[0-9a-fA-F]+")
-_INCLUDE = re.compile(r"(?:-r ?|--requirement[= ])(.+)")
-_URL = re.compile(r"(?ai)https?://(?:[a-z0-9][\w.-]*|\[[0-9a-f:]+\])(?::[0-9]{1,5})?(?:/[\w./~%+:@=,-]*)?")
+INDEX_URL = re.compile(r"(?ai)https?://(?:[a-z0-9][\w.-]*|\[[0-9a-f:]+\])(?::[0-9]{1,5})?(?:/[\w./~%+:@=,-]*)?")
 
 
 def read_requirement(text: str, folder: Path, within: str = "") -> str:
@@ -51,59 +44,6 @@ def read_package(text: str) -> str:
     return str(requirement)
 
 
-def _lines(path: Path) -> Iterator[Node]:
-    """Yields the lines as pip reads them: joined after a backslash, without comments. The lock has its own hashes."""
-    parts: list[str] = []
-    for number, line in enumerate([*read_text(path).split("\n"), ""], 1):
-        line = _COMMENT.sub("", line).rstrip()
-        parts.append(line.removesuffix("\\"))
-        if line.endswith("\\"):
-            continue
-        if content := _HASH.sub("", " ".join("".join(parts).split())):
-            yield Node(Place(str(path), number - len(parts) + 1), content)
-        parts = []
-
-
-def _requirements(node: Node, context: Context) -> tuple[str, ...]:
-    includes = [Node(item.place, "-r " + item.word("`requirements`")) for item in node.listed()]
-    return _read(includes, context, including=())
-
-
-def _read(lines: list[Node], context: Context, including: tuple[str, ...]) -> tuple[str, ...]:
-    """Reads the requirements on these lines, which are from the last file in `including`."""
-    if len(lines) > limits.ITEMS:
-        raise Mistake(lines[-1].place, f"The file has more requirements than the limit of {limits.ITEMS:,}.")
-    found: dict[str, None] = {}
-    for line in lines:
-        with context.gathered():
-            text = line.word("a requirement")
-            with located(line):
-                if not (include := _INCLUDE.fullmatch(text)):
-                    # As with pip, a path starts where the command is run, and not where the file is.
-                    found[read_requirement(text, context.folder)] = None
-                    continue
-                name = _included(include[1].strip("\"'"), context.folder, including)
-                lines_in_file = () if name in context.requirements else _lines(context.folder / name)
-                inner = list(islice(lines_in_file, limits.ITEMS + 1))
-            if name not in context.requirements:
-                context.requirements[name] = _read(inner, context, (*including, name))
-            found |= dict.fromkeys(context.requirements[name])
-    if len(found) > limits.ITEMS:
-        raise Mistake(lines[0].place, f"These files have more requirements than the limit of {limits.ITEMS:,}.")
-    return tuple(found)
-
-
-def _included(text: str, folder: Path, including: tuple[str, ...]) -> str:
-    if "://" in text:
-        raise InputError(f"{quoted(text)} is a URL. Save the file beside the matrix file.")
-    name = project_path(posixpath.join(posixpath.dirname(including[-1]) if including else "", text), folder)
-    if name in including:
-        raise InputError(f"{quoted(name)} includes itself.")
-    if len(including) >= limits.NESTING:
-        raise InputError(f"Requirements files are nested deeper than the limit of {limits.NESTING} levels.")
-    return name
-
-
 def _package_name(text: str) -> str:
     package = read_package(text)
     if not re.fullmatch("[a-z0-9-]+", package):
@@ -123,7 +63,7 @@ class IndexSection(Section, json_schema_extra={"required": ["url", "packages"]})
         if key := next(filter(self.lacks, self.names()), None):
             raise Mistake(self.typed.place, f"This index has no `{key}`. Each needs a name, a url and its packages.")
         # No message repeats the URL: a malformed one may hold a password too.
-        if not self.url or _URL.fullmatch(self.url):
+        if not self.url or INDEX_URL.fullmatch(self.url):
             return Index(self.name or "", self.url, self.packages)
         if "@" in self.url or "?" in self.url:
             variable = index_variable(self.name or "NAME")
@@ -156,4 +96,3 @@ def _with_names(item: Node) -> list[Node]:
 
 Indexes = Annotated[tuple[Index, ...], read_whole(_indexes, tuple[IndexSection | dict[str, IndexSection], ...])]
 Package = Annotated[str, read_with(read_requirement, in_folder=True)]
-Requirements = Annotated[tuple[str, ...], read_whole(_requirements, tuple[str, ...])]

@@ -20,7 +20,10 @@ class Index:
 
     name: str
     url: str
+    #: Empty for an index from a project's files; `lock` finds what must come from it.
     packages: tuple[str, ...]
+    #: One page of links, as pip's --find-links takes.
+    flat: bool = False
 
 
 def index_variable(name: str) -> str:
@@ -89,6 +92,32 @@ class Direct(NamedTuple):
         return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
 
 
+@dataclass(frozen=True)
+class Wishes:
+    """What the files in `requirements` say beside their requirements. The entry's own keys win."""
+
+    #: A PEP 440 specifier.
+    python: str = ""
+    cuda: str = ""
+    #: An environment.yml's packages, as `NAME VERSIONS`. `lock` takes the Python ones as wheels.
+    conda: tuple[str, ...] = ()
+    #: An index's name, and a package, with a marker, that comes from it; `*` for all that it has.
+    routes: tuple[tuple[str, str], ...] = ()
+    #: For uv, each as `--NAME=VALUE`.
+    options: tuple[str, ...] = ()
+    #: Whether one of the files is a lock file.
+    exact: bool = False
+    #: A requirement, its `file:line`, and the SHA-256 of each file that may meet it.
+    hashes: tuple[tuple[str, str, tuple[str, ...]], ...] = ()
+    #: What was not taken word for word, for `lock` to say.
+    notes: tuple[str, ...] = ()
+
+    def steering(self) -> list[object]:
+        """What belongs in the lock's checksum. `lock` holds even a lock that it keeps to the hashes."""
+        values = [self.python, self.cuda, sorted(self.conda), sorted(self.routes), self.options, self.exact]
+        return values if any(values) else []
+
+
 #: Marks a field that cannot change what `lock` resolves. Every other field is part of the lock's checksum.
 _AFTER_LOCK = {"after_lock": True}
 
@@ -109,6 +138,10 @@ class Spec:
     packages: tuple[str, ...] = ()
     #: Those of them that name their own source. They are not in `packages`.
     sources: tuple[Direct, ...] = ()
+    constraints: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
+    conda: tuple[str, ...] = ()
+    wishes: Wishes = Wishes()
     apt: tuple[str, ...] = field(default=(), metadata=_AFTER_LOCK)
     copy: tuple[Copy, ...] = field(default=(), metadata=_AFTER_LOCK)
     env: tuple[tuple[str, str], ...] = field(default=(), metadata=_AFTER_LOCK)

@@ -19,11 +19,9 @@ def test_packages_are_normalised(entry):
 
 @pytest.mark.parametrize("line", UNLOCKABLE)
 def test_what_cannot_be_locked_points_to_the_recipe(folder, entry_refusal, line):
-    (folder / "r.txt").write_text(f"numpy\n{line}\n")
-    for keys, place in ((f"packages: ['{line}']", "images.yaml:1"), ("requirements: r.txt", "r.txt:2")):
-        message = entry_refusal(keys)
-        assert message.startswith(place) and "FROM recipe in docs/your-own-image.md" in message
-        assert "hunter2" not in message
+    message = entry_refusal(f"packages: ['{line}']")
+    assert message.startswith("images.yaml:1") and "FROM recipe in docs/your-own-image.md" in message
+    assert "hunter2" not in message
 
 
 @pytest.mark.parametrize(

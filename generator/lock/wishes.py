@@ -1,0 +1,176 @@
+"""Makes a lock follow what an entry's project files say: their pins, Python, CUDA, conda packages and hashes."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from generator.components.component import Choice
+from generator.core.errors import InputError
+from generator.core.parallel import parallel_map
+from generator.core.platform import ARCHES, NO_CUDA
+from generator.core.versions import numbers, series
+from generator.cuda import libraries
+from generator.lock.conda import python_packages
+from generator.lock.model import CondaPackage, Lock, SourcePackage, Unsatisfiable, Wheel
+from generator.lock.wheels import WheelResolver
+from generator.matrix.projects import conda
+from generator.matrix.projects.needs import name_of, vendor_cuda
+from generator.matrix.spec import Spec
+
+
+def applying(lines: Iterable[str], python: str, arch: str) -> Iterator[Requirement]:
+    """Yields the named requirements whose markers hold in an image."""
+    full = python if python.count(".") > 1 else f"{python}.0"
+    image = {"python_version": series(python), "python_full_version": full, "implementation_version": full}
+    image |= {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "extra": ""}
+    image |= {"platform_machine": ARCHES[arch].uname, "platform_release": "6.0"}
+    image |= {"implementation_name": "cpython", "platform_python_implementation": "CPython"}
+    for requirement in map(_parsed, filter(name_of, lines)):
+        if not requirement.marker or requirement.marker.evaluate(image):
+            yield requirement
+
+
+_parsed = cache(Requirement)
+
+
+def _pins(spec: Spec, choice: Choice) -> list[Requirement]:
+    """Lists what the entry asks of the framework's own wheel."""
+    name = spec.components[0].distribution(choice)
+    lines = [x for x in spec.overrides if name_of(x) == name]
+    lines = lines or [x for x in (*spec.packages, *spec.constraints) if name_of(x) == name]
+    return list(applying(lines, choice.python, choice.arch))
+
+
+def _allows(specifiers: SpecifierSet, prefix: str) -> bool:
+    """Whether some release under a version's prefix meets the specifiers."""
+    named = [each.version.removesuffix(".*") for each in specifiers]
+    near = [version for version in named if numbers(version)[: len(numbers(prefix))] == numbers(prefix)]
+    patches = [] if len(numbers(prefix)) > 2 else [f"{prefix}.{patch}" for patch in (1, 2, 3, 99)]
+    return any(specifiers.contains(version, prereleases=True) for version in (prefix, *near, *patches))
+
+
+def wished_cuda(spec: Spec, choice: Choice) -> str | None:
+    """Finds the CUDA that the project names: in the framework's version, by a vendor's index, or as a conda package."""
+    for pin in _pins(spec, choice):
+        if variant := re.search(r"\+cu(\d+)(\d)", str(pin.specifier)):
+            return f"{variant[1]}.{variant[2]}"
+    name, routes = spec.components[0].distribution(choice) or "", spec.wishes.routes
+    routed = {
+        index for index, line in routes if name_of(line) == name and any(applying([line], choice.python, spec.arch))
+    }
+    unrouted = {index.name for index in spec.indexes if not index.packages} - {x for x, line in routes if line != "*"}
+    named = (vendor_cuda(index.url, name) for index in spec.indexes if index.name in (routed or unrouted))
+    return next((cuda for cuda in (*named, spec.wishes.cuda) if cuda and cuda != NO_CUDA), None)
+
+
+def narrowed(spec: Spec, choices: Sequence[Choice]) -> list[Choice]:
+    """Keeps the choices that the project's pins and Python allow, with those for its CUDA first."""
+    pinned = [x for x in choices if not x.version or all(_allows(pin.specifier, x.version) for pin in _pins(spec, x))]
+    # Where the pins fit nothing, the resolver says why.
+    choices = pinned or choices
+    if spec.wishes.python and not spec.python:
+        pythons = ", ".join(sorted({choice.python for choice in choices}, key=numbers))
+        if not (choices := [x for x in choices if _allows(SpecifierSet(spec.wishes.python), x.python)]):
+            text = f"{spec.origin}: the project asks for Python {spec.wishes.python}, and its {spec.framework} has"
+            raise InputError(f"{text} builds for {pythons}.", "Give the entry a `python`, which wins.")
+
+    def distance(choice: Choice) -> tuple[bool, bool]:
+        cuda = wished_cuda(spec, choice) or choice.cuda
+        return cuda != choice.cuda, numbers(cuda)[:1] != numbers(choice.cuda)[:1]
+
+    return sorted(choices, key=distance)
+
+
+def notes(spec: Spec, lock: Lock) -> Iterator[str]:
+    """Says where a new lock is not what the project's files say, word for word."""
+    yield from spec.wishes.notes
+    choice = Choice(lock.version, lock.cuda, None, lock.python, lock.arch)
+    if (cuda := wished_cuda(spec, choice)) and cuda != lock.cuda:
+        why = "as the entry says" if spec.cuda else f"since no {spec.framework} for {cuda} could be locked"
+        remedy = "" if spec.cuda else " The vendor's index may have one: name it under `indexes`."
+        yield f"The project names CUDA {cuda}. The image's is {lock.cuda}, {why}.{remedy}"
+    if spec.python and not _allows(SpecifierSet(spec.wishes.python), series(lock.python)):
+        yield f"The project asks for Python {spec.wishes.python}. The image has {lock.python}, as the entry says."
+    in_conda = {package.name for package in lock.conda}
+    if wheels := [name for name, _ in map(conda.parts, spec.wishes.conda) if name not in in_conda]:
+        yield f"Taken as wheels, not from conda: {', '.join(wheels)}."
+
+
+def with_environment(spec: Spec, choice: Choice) -> Spec:
+    """Sorts an environment.yml's packages. A Python package that the index has too becomes a wheel: conda's build
+    could bring a second framework or CUDA, and is not resolved together with the wheels."""
+
+    def as_wheel(line: str) -> str | None:
+        name, versions = conda.parts(line)
+        wheel = name + conda.specifier(versions)
+        return wheel if name in for_python and _index_has(wheel, choice.python, choice.arch) else None
+
+    for_python = python_packages(tuple(conda.parts(line)[0] for line in spec.wishes.conda), choice.arch)
+    wheels = dict(zip(spec.wishes.conda, parallel_map(as_wheel, spec.wishes.conda), strict=True))
+    rest = tuple(line for line, wheel in wheels.items() if not wheel)
+    return replace(spec, packages=(*spec.packages, *filter(None, wheels.values())), conda=(*spec.conda, *rest))
+
+
+@cache
+def _index_has(requirement: str, python: str, arch: str) -> bool:
+    try:
+        return bool(WheelResolver(python, arch, options=("--no-deps",)).versions([requirement]))
+    except Unsatisfiable:
+        return False
+
+
+def numpy_limits(spec: Spec, choice: Choice) -> list[str]:
+    """Holds conda's NumPy, which most of its Python packages bring, to what the wheels ask for."""
+    lines = [*spec.components[0].wheels(choice), *spec.packages, *spec.constraints] if spec.conda else []
+    asked = applying((line for line in lines if name_of(line) == "numpy"), choice.python, choice.arch)
+    return [f"numpy {each.specifier}" for each in asked if each.specifier]
+
+
+def conda_pins(spec: Spec, packages: Sequence[CondaPackage]) -> list[str]:
+    """Holds wheels to the versions of the Python packages that `conda` installs, since both share one folder."""
+    for_python = (x for x in packages if spec.conda and re.search(r"(?:^|[_\d])py(?:h|_|\d)", x.build))
+    return [
+        f"{x.name}=={x.version}" for x in for_python if re.fullmatch(r"\d+(\.\d+)*", x.version) and x.name[0] != "_"
+    ]
+
+
+def refuse_second_stack(spec: Spec, lock: Lock) -> None:
+    """Refuses conda packages that bring the framework, or CUDA libraries, beside those of the wheels."""
+    has_own: Callable[[str], object] = re.compile(libraries.pattern("conda")).fullmatch
+    own = spec.components[0].conda(Choice(lock.version, lock.cuda, None, lock.python, lock.arch))
+    names = [x.name for x in lock.conda if spec.conda and x.name != "cuda-version"]
+    cuda = [] if any(map(has_own, own)) or spec.devel else list(filter(has_own, names))
+    if twice := cuda + [name for name in names if name == spec.framework]:
+        text = f"The conda packages bring {', '.join(twice[:4])}, and the image gets its framework and CUDA as wheels."
+        raise Unsatisfiable(text, remedy="Take the package that needs them as a wheel, or as its build for the CPU.")
+
+
+def allowed_files(spec: Spec, choice: Choice) -> dict[str, tuple[str, tuple[str, ...]]]:
+    """Gives, for each package whose hashes the project lists, the line's place and those hashes."""
+    return {
+        requirement.name: (place, hashes)
+        for line, place, hashes in spec.wishes.hashes
+        for requirement in applying([line], choice.python, choice.arch)
+    }
+
+
+def refuse_other_files(spec: Spec, lock: Lock) -> None:
+    """Refuses a lock with a file whose hash is not among those that the project lists for its package."""
+    allowed = allowed_files(spec, Choice(lock.version, lock.cuda, None, lock.python, lock.arch))
+    files: list[Wheel | SourcePackage] = [*lock.wheels, *lock.sources]
+    lines = [
+        f"{allowed[x.name][0]}: {x.name} {x.version} for {lock.arch} has the SHA-256 {x.sha256}, which is not listed."
+        for x in files
+        if x.sha256 and x.name in allowed and x.sha256 not in allowed[x.name][1]
+    ]
+    # A path or an address need not name its package.
+    unnamed = ((place, listed) for line, place, listed in spec.wishes.hashes if not name_of(line) and ";" not in line)
+    found = {x.sha256 for x in lock.sources}
+    lines += [f"{place}: the file's SHA-256 is not listed." for place, listed in unnamed if found.isdisjoint(listed)]
+    if lines:
+        remedy = "The hashes are for another platform or Python, or the index serves another file. Make them anew."
+        raise InputError("\n".join(lines), remedy)

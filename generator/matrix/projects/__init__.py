@@ -1,0 +1,107 @@
+"""Reads the files in which projects keep their dependencies. A file's name says its format."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any
+
+from generator.components import frameworks
+from generator.core.errors import InputError
+from generator.matrix.document import Context, Node, Place
+from generator.matrix.fields import Typed, read_whole, read_with
+from generator.matrix.projects import conda, pip, pylock, pyproject
+from generator.matrix.projects.needs import NAMES, Needs, name_of
+
+_READERS: dict[str, Callable[[Needs, str], None]] = {
+    r"uv\.lock": pylock.read_uv_lock,
+    r"pylock(\..+)?\.toml": pylock.read_pylock,
+    r".*\.toml": pyproject.read_file,
+    r".*\.ya?ml": conda.read_file,
+    r".*": pip.read_file,
+}
+_KEYS = ("requirements", "extras", "groups", "constraints", "overrides")
+
+
+def read_file(needs: Needs, name: str) -> None:
+    base = posixpath.basename(name)
+    for pattern, remedy in NAMES["unread"].items():
+        if re.fullmatch(pattern, base):
+            raise InputError(f"`requirements` does not read a {base}.", remedy)
+    next(read for pattern, read in _READERS.items() if re.fullmatch(pattern, base, re.IGNORECASE))(needs, name)
+
+
+def merged(values: dict[str, Any], typed: Typed, context: Context) -> dict[str, Any]:
+    """Replaces an entry's `requirements`, `extras` and `groups` with the fields of `Spec` that follow from them."""
+    if not values.keys() & set(_KEYS):
+        return values
+    asked = tuple(tuple(getattr(item, "text", item) for item in values.get(key, ())) for key in _KEYS)
+    if asked not in context.projects:
+        context.projects[asked] = gather(values, dict.fromkeys(_KEYS, typed.place) | typed.own, context)
+    needs: Needs = context.projects[asked]
+    values = {key: value for key, value in values.items() if key not in _KEYS} | {"wishes": needs.wishes()}
+    for key, lines in needs.lists.items():
+        values[key] = tuple(dict.fromkeys((*values.get(key, ()), *lines)))
+    # An index of the entry's own replaces the project's of the same name.
+    own = values.get("indexes", ())
+    values["indexes"] = (*own, *(x for x in needs.indexes.values() if all(x.name != mine.name for mine in own)))
+    if "framework" not in values and (found := framework_of(needs.lists["packages"])):
+        values["framework"] = found[:1]
+    return values
+
+
+def gather(values: Mapping[str, Any], places: Mapping[str, Place], context: Context) -> Needs:
+    """Reads an entry's files, `constraints` and `overrides`. `places` says where each key was typed."""
+    needs = Needs(context, {key: values.get(key, ()) for key in ("extras", "groups")})
+    mistakes = context.mistakes
+    for node in values.get("requirements", ()):
+        with needs.at(node.place):
+            name = node.word("`requirements`")
+            if "://" in name:
+                raise InputError("This is a URL. Save the file beside the matrix file.")
+            read_file(needs, needs.beside("", name))
+            if needs.wheelhouses:
+                pip.take_from_wheelhouses(needs, node.place)
+    for key in ("extras", "groups") if context.mistakes == mistakes else ():
+        with needs.at(places[key]):
+            needs.refuse_unknown(key)
+    own = Needs(context)
+    for key in ("constraints", "overrides"):
+        for node in values.get(key, ()):
+            with needs.at(node.place):
+                text, into = node.word(f"`{key}`"), own if key == "overrides" else needs
+                if re.fullmatch(r"[^@;<>=]*(\.txt|\.in)", text):
+                    pip.read_file(into, needs.beside("", text), key)
+                else:
+                    into.add(text, node.place, key)
+    _override(needs, own.lists["overrides"])
+    return needs
+
+
+def _override(needs: Needs, overrides: dict[str, None]) -> None:
+    """Adds the entry's own overrides, which also undo what its files say of those packages."""
+    names = set(map(name_of, overrides))
+    needs.lists["overrides"] = {x: None for x in needs.lists["overrides"] if name_of(x) not in names} | overrides
+    needs.hashes = {key: hashes for key, hashes in needs.hashes.items() if name_of(key[0]) not in names}
+    if needs.exact:
+        needs.routes = {route: None for route in needs.routes if name_of(route[1]) not in names}
+
+
+def framework_of(packages: Iterable[str]) -> tuple[str, str] | None:
+    """Finds the framework that these requirements are for, and the requirement that tells it."""
+    packages = list(packages)
+    known = sorted(frameworks().values(), key=lambda each: each.order)
+    own = [(each.name, "|".join(each.binaries.distributions).replace("_", "-")) for each in known]
+    # A project that has two frameworks asks for CUDA on the one that matters. Plain onnxruntime is for the CPU.
+    for_gpu = [each for each in packages if re.match(r"[\w-]+\[[^\]]*cuda", each)]
+    others = [each for each in packages if name_of(each) != "onnxruntime"]
+    for patterns, candidates in ((own, for_gpu), (own, others), (NAMES["implies"].items(), others), (own, packages)):
+        for framework, pattern in patterns:
+            for package in candidates:
+                if pattern and re.fullmatch(pattern, name_of(package)):
+                    return framework, package
+    return None
+
+
+#: Files or lines, kept as typed until the entry's defaults are known.
+Later = Annotated[tuple[Any, ...], read_whole(lambda node, _: tuple[Node, ...](node.listed()), tuple[str, ...])]
+CondaSpec = Annotated[str, read_with(conda.read_spec)]
