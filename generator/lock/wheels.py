@@ -95,26 +95,32 @@ class WheelResolver:
         }
         parents: dict[str, list[str]] = {}
 
-        def pins(wanted: Sequence[str], *, strict: bool) -> dict[str, str]:
+        def pins(wanted: Sequence[str]) -> dict[str, str]:
             arguments = ["--constraints", "constraints.txt", "--annotation-style", "line"]
             arguments += ["--excludes", "excluded.txt"] if self.excluded else []
             arguments += ["--overrides", "overrides.txt"] if self.overrides else []
             arguments += [option for option in self.options if "-binary=" not in option]
-            text = self._compile(wanted, files, "out.txt", arguments, strict=strict)
+            text = self._compile(wanted, files, "out.txt", arguments)
             for name, via in re.findall(r"^([\w.-]+)==.*# via (.*)", text, re.MULTILINE):
                 parents[name] = [parent for parent in via.split(", ") if " " not in parent and parent != ENTRY]
             return dict(re.findall(r"^([\w.-]+)==(\S+)", text, re.MULTILINE))
 
-        # uv ties only direct requirements to an index. So a loose pass finds which of the indexes' packages are
-        # needed at all, and each one that turns up is then asked for directly, from its index alone.
-        resolved = pins(requirements, strict=not self.indexes)
+        # uv ties only direct requirements to an index. So each of the indexes' packages that turns out to be
+        # needed, whether the default index has a namesake or not, is then asked for directly.
+        direct = {canonicalize_name(Requirement(line).name) for line in requirements if ";" not in line}
         tied: set[str] = set()
-        while self.indexes:
-            tied |= resolved.keys() & self._index_of.keys()
-            resolved = pins([*requirements, *sorted(tied)], strict=True)
-            if resolved.keys() & self._index_of.keys() <= tied:
-                break
-        return Resolution(resolved, parents)
+        while True:
+            try:
+                resolved = pins([*requirements, *sorted(tied)])
+            except Unsatisfiable as error:
+                name = error.name if isinstance(error, NeedsBuild) else error.culprit
+                if name not in self._index_of.keys() - direct - tied:
+                    raise
+                tied.add(name)
+                continue
+            if not (needed := (resolved.keys() & self._index_of.keys()) - direct - tied):
+                return Resolution(resolved, parents)
+            tied |= needed
 
     def wheels(self, versions: Mapping[str, str]) -> tuple[Wheel, ...]:
         """Finds the one file of each package that an installer would choose. A source release has none."""
@@ -140,7 +146,7 @@ class WheelResolver:
 
     def listing(self, requirements: Sequence[str]) -> list[dict[str, Any]]:
         """Like `files_of`, for the newest release that each requirement allows."""
-        text = self._compile(requirements, {}, "pylock.toml", ["--no-deps", "--generate-hashes"], strict=True)
+        text = self._compile(requirements, {}, "pylock.toml", ["--no-deps", "--generate-hashes"])
         return list(tomllib.loads(text).get("packages", ()))
 
     def takes(self, tags: Iterable[Tag]) -> bool:
@@ -183,7 +189,7 @@ class WheelResolver:
     def _index_of(self) -> dict[str, str]:
         return {canonicalize_name(name): index.name for index in self.indexes for name in index.packages}
 
-    def _project(self, requirements: Sequence[str], *, strict: bool) -> str:
+    def _project(self, requirements: Sequence[str]) -> str:
         # JSON's strings and arrays are TOML's too.
         lines = [f'[project]\nname = "{ENTRY}"\nversion = "0"', f"dependencies = {json.dumps(list(requirements))}"]
         direct = {canonicalize_name(Requirement(requirement).name) for requirement in requirements}
@@ -191,23 +197,20 @@ class WheelResolver:
         lines += [f'"{name}" = {{ index = "{index}" }}' for name, index in self._index_of.items() if name in direct]
         for index in self.indexes:
             lines.append(f'[[tool.uv.index]]\nname = "{index.name}"\nurl = {json.dumps(index.url)}')
-            lines.append(f"explicit = {json.dumps(strict)}")
+            lines.append("explicit = true")
             lines += ['format = "flat"'] if index.flat else []
         return "\n".join(lines)
 
-    def _compile(
-        self, requirements: Sequence[str], files: Mapping[str, str], output: str, arguments: list[str], *, strict: bool
-    ) -> str:
+    def _compile(self, requirements: Sequence[str], files: Mapping[str, str], output: str, arguments: list[str]) -> str:
         platform = f"{ARCHES[self.arch].uname}-manylinux_{GLIBC.replace('.', '_')}"
         options, option_files = self.build_options()
         command = [find_uv_bin(), "pip", "compile", "pyproject.toml", "--output-file", output, *arguments]
         command += ["--no-config", "--no-header", "--no-progress", "--color", "never", *options]
         command += ["--no-python-downloads", "--python-version", self.python, "--python-platform", platform]
         command += ["--python", sys.executable]  # Or uv would start every Python on PATH, to find the nearest.
-        command += [] if strict else ["--index-strategy", "unsafe-best-match"]
         with tempfile.TemporaryDirectory() as folder:
             access = {"netrc": mirrors.netrc_text(self.indexes), "ca.pem": mirrors.trusted_certificates()}
-            project = self._project(requirements, strict=strict)
+            project = self._project(requirements)
             for name, content in {"pyproject.toml": project, **access, **files, **option_files}.items():
                 Path(folder, name).write_text(content)
             with_retries(lambda: self._run(command, folder))
