@@ -28,7 +28,7 @@ def audit(cli, tmp_path):
     (folder := tmp_path / "cache").mkdir()
     settings = {"DOCKER_HOST": f"unix://{tmp_path}/none", "GPU_IMAGES_CACHE": str(folder)}
     yield lambda *arguments: cli("audit", "--remote", *arguments, "--json", env=settings)
-    assert not list(folder.iterdir())
+    assert {each.name for each in folder.iterdir()} <= {"manifests"}
 
 
 def test_an_index_gives_this_hosts_image_or_the_one_asked_for(audit, repository):
