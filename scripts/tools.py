@@ -8,7 +8,7 @@ from rattler import VirtualPackage, install, solve
 
 from generator.lock import mirrors
 
-PROGRAMS = ["actionlint", "cosign", "crane", "docker-buildx", "docker-compose", "oras"]
+PROGRAMS = ["actionlint", "cosign", "crane", "docker-buildx", "docker-compose", "oras", "osv-scanner"]
 
 
 async def main(folder: str) -> None:

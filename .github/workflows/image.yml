@@ -115,6 +115,10 @@ jobs:
       - uses: sigstore/cosign-installer@6f9f17788090df1f26f669e9d70d6ae9567deba6 # v4.1.2
       - uses: docker/login-action@4907a6ddec9925e35a0a9e82d7399ccc52663121 # v4.1.0
         with: *login
+      - if: vars.FAIL_ON != ''
+        run: make ci-scan
+        env:
+          FAIL_ON: ${{ vars.FAIL_ON }}
       # With no GPU runner, the plan publishes a CUDA image only where the owner has set ALLOW_UNTESTED_GPU.
       - run: .venv/bin/python -m generator promote --sign ${UNTESTED:+--allow-untested-gpu} "$REFERENCE"
         env:

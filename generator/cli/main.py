@@ -24,7 +24,7 @@ COMMANDS = {
     **dict.fromkeys(("init", "list", "check"), "matrix"),
     **dict.fromkeys(("lock", "diff"), "changes"),
     **dict.fromkeys(("render", "build", "clean"), "building"),
-    **{name: name for name in ("test", "audit", "pick", "run")},
+    **{name: name for name in ("test", "audit", "scan", "pick", "run")},
     **dict.fromkeys(("publish", "stage", "promote"), "publishing"),
     **dict.fromkeys(("verify", "withdraw", "prune", "catalog"), "published"),
     **dict.fromkeys(("doctor", "explain"), "diagnosis"),

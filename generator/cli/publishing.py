@@ -46,12 +46,13 @@ def publish_command(
     allow_untested_gpu: releases.AllowUntestedGpu = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what passes; contact no registry.")] = False,
     compression: releases.LayerCompression = Compression.GZIP,
+    fail_on: releases.FailOn = None,
     sign: releases.Sign = False,
     key: releases.SigningKey = None,
     as_json: Json = False,
 ) -> None:
     """Push and tag the images that passed their tests."""
-    policy = releases.policy(allow_untested_gpu, dry_run, sign, key)
+    policy = releases.policy(allow_untested_gpu, dry_run, sign, key, fail_on, context.obj)
     target, selection = _source(context.obj, select or [], name, repository)
     outcome = publishing.publish(selection, target, compression, policy)
     releases.show(outcome, f"would be published to {target}" if dry_run else "published", as_json)
@@ -97,13 +98,17 @@ def stage_command(
 
 
 def promote_command(
+    context: typer.Context,
     references: Annotated[list[str], typer.Argument(metavar="REPOSITORY@DIGEST...", help="What `stage` printed.")],
     allow_untested_gpu: releases.AllowUntestedGpu = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what passes; write nothing.")] = False,
+    fail_on: releases.FailOn = None,
     sign: releases.Sign = False,
     key: releases.SigningKey = None,
     as_json: Json = False,
 ) -> None:
     """Tag the staged images that passed their tests."""
-    outcome = promote_references(references, releases.policy(allow_untested_gpu, dry_run, sign, key))
+    outcome = promote_references(
+        references, releases.policy(allow_untested_gpu, dry_run, sign, key, fail_on, context.obj)
+    )
     releases.show(outcome, "would be promoted" if dry_run else "promoted", as_json)

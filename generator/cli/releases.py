@@ -12,8 +12,10 @@ from generator.matrix.loader import load_matrix
 from generator.matrix.spec import Matrix
 from generator.oci.compression import Compression
 from generator.oci.reference import Repository
+from generator.publish.osv import Rating
 from generator.publish.outcome import Outcome, Row
 from generator.publish.promotion import Policy
+from generator.publish.scanning import Scanner
 from generator.publish.signing import Signer
 
 RepositoryName = Annotated[
@@ -24,6 +26,9 @@ AllowUntestedGpu = Annotated[
 ]
 LayerCompression = Annotated[Compression, typer.Option("--compression", help="zstd needs Docker 23 or later to pull.")]
 Sign = Annotated[bool, typer.Option("--sign", help="Sign with cosign; keyless unless --key is given.")]
+FailOn = Annotated[
+    Rating | None, typer.Option("--fail-on", help="Scan first, and tag nothing with a vulnerability this severe.")
+]
 SigningKey = Annotated[str | None, typer.Option("--key", help="cosign's private key: a file or a KMS address.")]
 
 
@@ -43,8 +48,10 @@ def signer(sign: bool, key: str | None) -> Signer | None:
     return Signer(key) if sign else None
 
 
-def policy(allow_untested_gpu: bool, dry_run: bool, sign: bool, key: str | None) -> Policy:
-    return Policy(allow_untested_gpu, dry_run, signer(sign, key))
+def policy(
+    allow_untested_gpu: bool, dry_run: bool, sign: bool, key: str | None, fail_on: Rating | None, matrix: Path
+) -> Policy:
+    return Policy(allow_untested_gpu, dry_run, signer(sign, key), Scanner(fail_on, matrix) if fail_on else None)
 
 
 def test_status(row: Row) -> str:

@@ -13,6 +13,7 @@ from generator.publish import attachments, failures, tags, verification
 from generator.publish.attachments import Attached
 from generator.publish.outcome import Outcome, Row
 from generator.publish.repository import opened
+from generator.publish.scanning import Scanner
 from generator.publish.signing import Signer
 from generator.publish.stored import read_if_intact, read_image
 from generator.verify import evidence
@@ -25,6 +26,7 @@ class Policy:
     allow_untested_gpu: bool = False
     dry_run: bool = False
     signer: Signer | None = None
+    scanner: Scanner | None = None
 
 
 def staged_references(texts: Sequence[str]) -> list[Reference]:
@@ -68,6 +70,8 @@ def promote(client: Client, digests: Sequence[str], policy: Policy) -> Outcome:
         else:
             attached = attachments.add_evidence(client, image, local)
         findings = list(verification.examine(client, image, attached, allow_untested_gpu=policy.allow_untested_gpu))
+        if policy.scanner and not has_error(findings):
+            findings += policy.scanner.published(client, image).findings
         outcome.findings += findings
         if not has_error(findings):
             passed[image] = attached

@@ -98,6 +98,8 @@ def publish(selection: Selection, repository: Repository, compression: Compressi
         local = Attached((), evidence.load(one.image.key), ())
         name = one.known_as or one.id
         findings = list(verification.judge(name, one.image, local, allow_untested_gpu=policy.allow_untested_gpu))
+        if policy.scanner and policy.dry_run and not has_error(findings):  # Otherwise `promote` scans.
+            findings += policy.scanner.built(one.id, one.image, one.lock).findings
         if not has_error(findings):
             passed.append(one)
             outcome.rows.append(Row.of(one.image, local.evidence, one.tag, one.id, image_id=one.id))

@@ -23,7 +23,7 @@ from generator.oci import manifest as oci
 from generator.publish import attachments
 
 _DPKG_STATUS, _OS_RELEASE = "var/lib/dpkg/status", "usr/lib/os-release"
-_METADATA = re.compile(r".*/site-packages/(?:(?P<inside>[^/]+)/(?:.*/)?)?[^/]+\.dist-info/METADATA")
+_METADATA = re.compile(r"(.*/site|usr/local/.*/dist)-packages/((?P<inside>[^/]+)/(.*/)?)?[^/]+\.dist-info/METADATA")
 _PROGRAM = re.compile(r"opt/python/bin/([^/]+)")
 _INSIDE, _SOURCE = "gpu-images:inside", "gpu-images:source"
 #: No advisory database knows conda's names. Scanners find these packages in the NVD by their CPE.

@@ -1,5 +1,5 @@
 # The steps of .github/workflows. Values come from the environment and reach the shell only as quoted variables.
-.PHONY: ci-plan ci-runner ci-stage ci-forget ci-upgrade ci-propose
+.PHONY: ci-plan ci-runner ci-stage ci-forget ci-scan ci-upgrade ci-propose
 
 ci-plan: env
 	@$(GENERATOR) list --json | $(PYTHON) scripts/ci/plan.py >>"$${GITHUB_OUTPUT:-/dev/stdout}"
@@ -15,6 +15,9 @@ ci-stage: env
 # A GPU runner outlives its job, and would fill up with the images that it tested.
 ci-forget:
 	-docker image rm "$$REFERENCE"
+
+ci-scan: tools
+	$(GENERATOR) scan --fail-on "$$FAIL_ON" "$$REFERENCE"
 
 # What moved goes into the log, and is the text of the pull request.
 ci-upgrade: env

@@ -33,6 +33,7 @@ def test_one_package_moves_with_what_it_needs_and_a_dry_run_writes_nothing(small
     assert small.run("lock", "--upgrade-package", "house-model").stdout.startswith("unchanged")
 
 
+@pytest.mark.slow
 def test_an_edited_entry_is_compared_with_its_earlier_lock_and_a_framework_upgrades_by_name(small):
     newest = small.images[0]
     small.write(SMALL | {"version": "1.26"})

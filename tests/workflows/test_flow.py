@@ -62,6 +62,12 @@ def test_nothing_is_promoted_after_a_failure(step):
     assert not promoted(publish([CPU], fails=step))
 
 
+def test_a_scan_runs_on_request_and_its_failure_withholds_the_tags():
+    assert promoted(publish([CPU], fails="ci-scan"))
+    assert promoted(publish([CPU], FAIL_ON="high"))
+    assert not promoted(publish([CPU], fails="ci-scan", FAIL_ON="high"))
+
+
 def test_an_empty_matrix_still_deploys_the_catalog():
     ran = publish([])
     assert where(ran, "catalog")
