@@ -79,7 +79,7 @@ def _released(tree: Tree, text: str) -> Metadata | None:
     # Older ones have their requirements in NAME.egg-info, unless they have none.
     eggs = sorted((name for name in tree.names if name.endswith(".egg-info/PKG-INFO")), key=len)
     if not eggs:
-        return found if "setup.py" in tree.names and "requires" not in tree.text("setup.py") else None
+        return None if "requires" in tree.text("setup.py") + tree.text("setup.cfg") else found
     requires, extras, conditions = [], [], []
     for line in filter(None, map(str.strip, tree.text(eggs[0].replace("PKG-INFO", "requires.txt")).splitlines())):
         if line.startswith("["):
