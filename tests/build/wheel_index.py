@@ -71,7 +71,7 @@ class Handler(BaseHTTPRequestHandler):
             if index.stalling:
                 index.stalled.set()
                 index.release.wait()
-            self.answer(200, index.wheels[name][1], "application/zip")
+            self.answer(200, index.wheels[name][1], "application/octet-stream")
         else:
             links = [
                 f'<a href="{index.link_origin}/files/{file}#sha256={hashlib.sha256(content).hexdigest()}">{file}</a>'
