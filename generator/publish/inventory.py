@@ -1,4 +1,4 @@
-"""What a repository holds, for `prune`, read with at most about one request for each tag.
+"""What a repository holds, for `prune`, read with few requests.
 
 An index names its images and a list of referrers describes its attachments, so neither of those is read.
 """

@@ -73,14 +73,15 @@ def _kept(inventory: Inventory, retention: Retention, now: datetime) -> set[str]
 
 
 def _newest(inventory: Inventory, keep: int) -> Iterator[str]:
-    """Finds the newest builds of every id and owner. A bad one is kept among them, and does not count."""
-    counts: Counter[tuple[str, str]] = Counter()
+    """Finds the newest builds of every id and owner, and the newest of them that `withdraw` could go back to."""
+    counts: Counter[tuple[str, str, str]] = Counter()
     for digest in sorted(inventory.promoted, key=lambda one: (inventory.builds[one].staged_at, one), reverse=True):
         build = inventory.builds[digest]
-        series = [(build.id, owner) for owner in build.owners]
+        kinds = ("any",) if build.is_bad else ("any", "good")
+        series = [(build.id, owner, kind) for owner in build.owners for kind in kinds]
         if any(counts[one] < keep for one in series):
             yield digest
-        counts.update([] if build.is_bad else series)
+        counts.update(series)
 
 
 def _reachable(client: Client, roots: Iterable[Manifest]) -> set[str]:

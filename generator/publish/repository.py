@@ -7,6 +7,7 @@ cache: tags are always asked for, and what it lacks is read from the registry.
 import gzip
 import io
 import json
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -34,8 +35,10 @@ _LARGEST_INDEX = 256 << 20
 @contextmanager
 def opened(repository: Repository, *, write: bool = False, delete: bool = False) -> Iterator[Client]:
     """Gives a client. If it has written anything by the end, the index is brought up to date."""
-    actions = "pull,push" if write or (delete and repository.host != github.HOST) else "pull"
-    with Client(repository, actions + (",delete" if delete and repository.host != github.HOST else "")) as client:
+    actions = "pull,push" if write else "pull"
+    if delete and repository.host != github.HOST:
+        actions = "pull,push,delete"
+    with Client(repository, actions) as client:
         _load(client)
         client.before_writing = partial(_require_movable_tags, client)
         yield client
@@ -67,12 +70,15 @@ def _require_movable_tags(client: Client) -> None:
 
 
 def _load(client: Client) -> None:
-    with suppress(oci.Damaged), oci.reading("The index of manifests", IndexError, OSError, EOFError):
+    """Reads the index into the cache. One that cannot be read is done without."""
+    with suppress(oci.Damaged):
         index = client.manifest(INDEX_TAG)
-        if index and index.artifact_type == _INDEX:
-            with gzip.open(io.BytesIO(client.blob(index.layers[0]))) as file:
-                for text in json.loads(file.read(_LARGEST_INDEX)):
-                    client.cache.add_published(text.encode())
+        if not (index and index.artifact_type == _INDEX):
+            return
+        with suppress(MachineError), oci.reading("The index of manifests", IndexError, OSError, EOFError, zlib.error):
+            content = gzip.GzipFile(fileobj=io.BytesIO(client.blob(index.layers[0]))).read(_LARGEST_INDEX)
+            for text in json.loads(content):
+                client.cache.add_published(text.encode())
 
 
 def _save(client: Client) -> None:

@@ -111,11 +111,14 @@ def test_a_keep_list_as_kubectl_and_editors_write_it(cli, repository, tmp_path):
             read_keep_list(path)
 
 
-def test_a_withdrawn_build_does_not_push_out_one_to_go_back_to(repository):
+def test_withdrawn_builds_neither_push_out_one_to_go_back_to_nor_stay_for_ever(repository):
     builds = [release(repository, content=number) for number in range(4)]
     withdraw(Reference.published(builds[3].reference), "wrong results")
     pruned(repository, 2)
     assert existing(repository, *builds) == [False, True, True, True]
+    withdraw(Reference.published(builds[3].reference), "left the matrix", retire=True)
+    pruned(repository, 2)
+    assert existing(repository, *builds) == [False, False, True, True]
 
 
 def test_a_version_that_github_will_not_delete_keeps_its_images_and_holds_up_no_other(repository, monkeypatch):

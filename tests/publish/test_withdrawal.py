@@ -26,7 +26,9 @@ def take_back(reference, reason="wrong results", **options):
 
 
 def moving(repository):
-    return {name: digest for name, digest in tags_of(repository).items() if not tags.looks_pinned(name)}
+    with connect(repository) as client:
+        names = [name for name in client.tags() if not name.startswith("sha256-") and not tags.looks_pinned(name)]
+        return {name: client.resolve(name) for name in names}
 
 
 def offered(repository):
