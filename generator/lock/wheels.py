@@ -99,6 +99,7 @@ class WheelResolver:
             arguments = ["--constraints", "constraints.txt", "--annotation-style", "line"]
             arguments += ["--excludes", "excluded.txt"] if self.excluded else []
             arguments += ["--overrides", "overrides.txt"] if self.overrides else []
+            arguments += [f"--find-links={page}" for page in self._overridden_pages()]
             arguments += [option for option in self.options if "-binary=" not in option]
             text = self._compile(wanted, files, "out.txt", arguments)
             for name, via in re.findall(r"^([\w.-]+)==.*# via (.*)", text, re.MULTILINE):
@@ -188,6 +189,12 @@ class WheelResolver:
     @cached_property
     def _index_of(self) -> dict[str, str]:
         return {canonicalize_name(name): index.name for index in self.indexes for name in index.packages}
+
+    def _overridden_pages(self) -> list[str]:
+        """An override cuts a package's tie to its index. So uv is also given the index's page for that package."""
+        names = {canonicalize_name(Requirement(line).name) for line in self.overrides}
+        pairs = ((index, name) for index in self.indexes for name in index.packages if name in names)
+        return [index.url if index.flat else f"{index.url.rstrip('/')}/{name}/" for index, name in pairs]
 
     def _project(self, requirements: Sequence[str]) -> str:
         # JSON's strings and arrays are TOML's too.

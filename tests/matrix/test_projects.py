@@ -222,3 +222,30 @@ def test_mistakes_name_the_file_and_line(write, entry_refusal, name, text, place
 def test_mistakes_in_the_keys(write, entry_refusal, keys, words):
     write("pyproject.toml", PYPROJECT)
     assert words in entry_refusal(keys)
+
+
+def test_addresses_and_paths_are_handed_over(write, entry):
+    write("app/setup.py", "")
+    write("app/libs/ours/pyproject.toml", '[project]\nname = "ours"')
+    write("app/wheels/fast-1.0-py3-none-any.whl", "1")
+    write("app/wheels/fast-2.0-py3-none-any.whl", "2")
+    write("app/deps/r.txt", "-e .[dev]\n-f wheels\nfast<2\n-e git+https://git.example/a/b.git@main#egg=b")
+    write(
+        "app/pyproject.toml",
+        """
+        [project]
+        dependencies = ["ours", "clip>=1"]
+        [tool.uv]
+        workspace.members = ["libs/*"]
+        sources = {ours = {workspace = true}, clip = {git = "https://git.example/a/clip", tag = "v1"}}
+        """,
+    )
+    spec = entry("requirements: [app/deps/r.txt, app/pyproject.toml]")
+    assert not spec.packages
+    assert [(each.location, each.revision, each.extras) for each in spec.sources] == [
+        ("app", "", ("dev",)),
+        ("https://git.example/a/b.git", "main", ()),
+        ("app/wheels/fast-1.0-py3-none-any.whl", "", ()),
+        ("app/libs/ours", "", ()),
+        ("https://git.example/a/clip", "v1", ()),
+    ]

@@ -90,14 +90,14 @@ def framework_of(packages: Iterable[str]) -> tuple[str, str] | None:
     """Finds the framework that these requirements are for, and the requirement that tells it."""
     packages = list(packages)
     known = sorted(frameworks().values(), key=lambda each: each.order)
-    own = [(each.name, "|".join(each.binaries.distributions).replace("_", "-")) for each in known]
+    own = [(x.name, "|".join([x.cpu.distribution, *x.binaries.distributions]).replace("_", "-")) for x in known]
     # A project that has two frameworks asks for CUDA on the one that matters. Plain onnxruntime is for the CPU.
     for_gpu = [each for each in packages if re.match(r"[\w-]+\[[^\]]*cuda", each)]
     others = [each for each in packages if name_of(each) != "onnxruntime"]
     for patterns, candidates in ((own, for_gpu), (own, others), (NAMES["implies"].items(), others), (own, packages)):
         for framework, pattern in patterns:
             for package in candidates:
-                if pattern and re.fullmatch(pattern, name_of(package)):
+                if name_of(package) and re.fullmatch(pattern, name_of(package)):
                     return framework, package
     return None
 

@@ -8,14 +8,22 @@ from pathlib import Path
 from generator.core.errors import InputError
 from generator.core.files import write_atomically
 from generator.matrix.model import json_schema
+from generator.matrix.starter.from_project import matrix_for
 
 WORKFLOW = Path(".github/workflows/publish.yml")
 
 
-def start_project(matrix: Path, *, workflow: bool = False) -> dict[Path, bool]:
-    """Writes the starter files that do not exist yet. Returns every file, and whether it was written."""
+def start_project(matrix: Path, *, workflow: bool = False, source: Path | None = None) -> dict[Path, bool]:
+    """Writes the starter files that do not exist yet. Returns every file, and whether it was written.
+
+    With `source`, a project in the matrix file's folder or one of its files, the matrix has one entry, for that."""
+    if source and not source.exists():
+        raise InputError(f"There is no {source}.")
+    if source and not source.resolve().is_relative_to(matrix.parent.resolve()):
+        raise InputError(f"{source} is outside the folder of {matrix}.", "A matrix file must lie in or above it.")
+    starter = files(__name__) / "images.yaml"
     contents = {
-        matrix: (files(__name__) / "images.yaml").read_bytes(),
+        matrix: matrix_for(source, matrix.parent).encode() if source else starter.read_bytes(),
         matrix.parent / "images.schema.json": json.dumps(json_schema(), indent=2).encode() + b"\n",
     }
     asked_for = matrix.parent / WORKFLOW if workflow else matrix
