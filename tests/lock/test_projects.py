@@ -66,7 +66,7 @@ def test_an_extra_index_shadows_nothing_and_hashes_are_checked(small, index):
     assert small.snapshot() == locked
 
 
-@pytest.mark.parametrize("file", ["uv.lock", "pylock.toml"])
+@pytest.mark.parametrize("file", ["uv.lock", pytest.param("pylock.toml", marks=pytest.mark.slow)])
 def test_a_lock_file_is_followed_exactly(small, index, file):
     index.add("house-model", "1.0", ["house-tool"])
     index.add("house-tool", "1.0")

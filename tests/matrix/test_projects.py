@@ -194,7 +194,7 @@ def test_a_pylocks_extras_and_groups(write, entry):
         ("pyproject.toml", '[tool.poetry.dependencies]\na = "^^"', "pyproject.toml:2", "Poetry cannot"),
         ("pyproject.toml", "[tool.poetry]\nsource = [1]", "pyproject.toml:1", "wrong type"),
         ("pylock.toml", 'lock-version = "2.0"', "pylock.toml:1", "lock-version"),
-        ("uv.lock", "version = 99", "uv.lock:1", "uv cannot read"),
+        ("uv.lock", "version = 99", "uv.lock:1", "pyproject.toml beside it"),
         ("environment.yml", "name: a", "environment.yml:1", "needs `dependencies`"),
         ("environment.yml", "dependencies:\n- a\n- b >>= 1", "environment.yml:3", "not a conda package"),
         ("r.txt", "a\n--extra-index-ur x", "r.txt:2", "--extra-index-url"),

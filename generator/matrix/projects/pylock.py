@@ -44,6 +44,8 @@ def read_uv_lock(needs: Needs, name: str) -> None:
         command += ["--format=pylock.toml", "--no-default-groups", "--no-emit-project" if root else "--all-packages"]
         command += [f"--extra={extra}" for extra in needs.chosen("extras", extras)]
         command += [f"--group={group}" for group in needs.chosen("groups", groups)]
+        if not file.path.with_name("pyproject.toml").is_file():
+            raise Mistake(file.place(), "uv reads this only with the project's pyproject.toml beside it.")
         result = _export(command, file)
         if result.returncode:
             raise Mistake(
