@@ -20,6 +20,11 @@ class Toolkit:
     def has_code_for(self, capability: Capability) -> bool:
         return any(known[0] == capability[0] and known <= capability for known in self.capabilities)
 
+    def skips(self, capability: Capability) -> bool:
+        """Whether its compiler knows earlier and later GPUs, and not this one."""
+        known = self.capabilities
+        return bool(known) and capability not in known and min(known) < capability < max(known)
+
 
 @cache
 def known_toolkits() -> tuple[Toolkit, ...]:

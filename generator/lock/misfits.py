@@ -1,21 +1,26 @@
 """Why a wheel cannot work in an image, though its metadata allows it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache, partial
 from pathlib import PurePosixPath
+from typing import TypeGuard
 
 from generator.binaries.elf import Elf
 from generator.binaries.system import apt_packages
 from generator.components import frameworks
 from generator.components.component import Choice
 from generator.core.findings import Finding, has_error
+from generator.core.parallel import parallel_map
 from generator.core.platform import NO_CUDA
 from generator.core.versions import numbers
+from generator.core.waivers import waived
 from generator.cuda import libraries
-from generator.lock.inspection import Inside
+from generator.lock.inspection import Inside, inspect
 from generator.lock.wheels import IndexFile
+from generator.matrix.spec import Spec
 from generator.solver.options import options
 from generator.solver.query import Query
 from generator.solver.verdict import check
@@ -49,9 +54,39 @@ class Misfit:
         return Finding(self.code, "error", message, self.remedy, {"package": wheel.name})
 
 
-def is_extension(file: IndexFile) -> bool:
-    """Whether a wheel is worth reading. The names and metadata of PyTorch and of CUDA's own say enough."""
-    return file.wheel.name != "torch" and not libraries.of_wheel(file.wheel.name)
+class Judge:
+    """Holds wheels against the rest of one resolution."""
+
+    def __init__(self, spec: Spec, choice: Choice, files: Sequence[IndexFile]) -> None:
+        self.spec, self.choice, self.files = spec, choice, files
+        self._read = cache(partial(inspect, indexes=spec.indexes))
+        self._by_name = {file.wheel.name: file for file in files}
+
+    def insides(self, files: Sequence[IndexFile]) -> dict[IndexFile, Inside]:
+        """Reads wheels, but for PyTorch and CUDA's own, whose names and metadata say enough."""
+        files = [file for file in files if file.wheel.name != "torch" and not libraries.of_wheel(file.wheel.name)]
+        return dict(zip(files, parallel_map(self._read, files), strict=True))
+
+    def misfits(self, files: Sequence[IndexFile]) -> list[Misfit]:
+        """Gives each wheel's first fault that the entry does not waive."""
+        if found := list(filter(self._counts, (by_tables(file, self.choice) for file in files))):
+            return found
+        faults = (filter(self._counts, self._faults(*pair)) for pair in self.insides(files).items())
+        return [first for each in faults if (first := next(each, None))]
+
+    def _faults(self, file: IndexFile, inside: Inside) -> Iterator[Misfit | None]:
+        # A package may bring NAME-cu12 and NAME-cu13, and load the one that fits.
+        twin = re.sub(r"-cu1\d\b", f"-cu{self.choice.major}", file.wheel.name)
+        if twin != file.wheel.name and twin in self._by_name:
+            return
+        yield by_cuda(file, inside, self.choice)
+        if torch := self._by_name.get("torch"):
+            yield by_symbols(file, inside, torch, self._read)
+        if numpy := self._by_name.get("numpy"):
+            yield by_numpy(file, inside, numpy.wheel.version)
+
+    def _counts(self, misfit: Misfit | None) -> TypeGuard[Misfit]:
+        return misfit is not None and has_error(waived([misfit.finding()], self.spec.waive))
 
 
 def by_tables(file: IndexFile, choice: Choice) -> Misfit | None:
@@ -87,14 +122,20 @@ def by_cuda(file: IndexFile, inside: Inside, choice: Choice) -> Misfit | None:
 def _other_cuda(file: IndexFile, majors: set[int], evidence: str, choice: Choice) -> Misfit:
     named = " or ".join(map(str, sorted(majors)))
     reason = f"is built for CUDA {named}{evidence}, and the image has CUDA {choice.cuda}"
-    remedy = f"Set `cuda` to {named} or leave it out, or ask for a {file.wheel.name} for CUDA {choice.major}."
+    remedy = f"Set `cuda` to {named} or leave it out, or ask for a release that is for CUDA {choice.major}."
     return Misfit(file, MISMATCH, reason, remedy, ("major",), too_new=min(majors) > choice.major)
 
 
 def by_symbols(file: IndexFile, inside: Inside, torch: IndexFile, read: Callable[[IndexFile], Inside]) -> Misfit | None:
     """Holds the symbols that an extension takes from PyTorch against those that the locked PyTorch has."""
     extensions = {path: elf for path, elf in inside.binaries if any(map(_TORCH_LIBRARY.fullmatch, elf.needed))}
-    if not extensions or _vouches(inside, extensions.values(), torch.wheel.name):
+    # Where most of a package's binaries do without PyTorch, the rest are an optional bridge to it.
+    unbundled = [path for path, _ in inside.binaries if ".libs/" not in path]
+    if (
+        not extensions
+        or 2 * len(extensions) < len(unbundled)
+        or _vouches(inside, extensions.values(), torch.wheel.name)
+    ):
         return None
     theirs = read(torch)
     given, libraries_given = theirs.defined | inside.defined, theirs.names
@@ -122,9 +163,8 @@ def _before(one: datetime | None, other: datetime | None) -> bool:
     return bool(one and other and one.date() < other.date())
 
 
-def by_numpy(file: IndexFile, inside: Inside, versions: Mapping[str, str]) -> Misfit | None:
+def by_numpy(file: IndexFile, inside: Inside, numpy: str) -> Misfit | None:
     """Finds a wheel that was compiled for NumPy 1 beside a later NumPy."""
-    numpy = versions.get("numpy", "0")
     if numbers(numpy) < (2,) or {elf.numpy for _, elf in inside.binaries if elf.numpy} != {1}:
         return None
     remedy = f"Ask for a newer {file.wheel.name}, or for a Python and packages that allow numpy<2."
@@ -134,21 +174,22 @@ def by_numpy(file: IndexFile, inside: Inside, versions: Mapping[str, str]) -> Mi
 def foreign_cuda(names: Iterable[str], choice: Choice) -> Iterator[str]:
     """Yields the wheels that, by their names, belong to another CUDA than the image's."""
     for name in names:
-        suffix = re.search(r"-cu(1\d)(?:-|$)", name)
+        # Such as nvidia-npp-cu12, which no framework brings.
+        other = re.match(r"(?:nvidia-(\w+)|tensorrt)-cu(1\d)(?:-|$)", name)
         if libraries.of_wheel(name):
             if not choice.has_cuda or libraries.is_foreign(name, choice.cuda):
                 yield name
-        elif suffix and int(suffix[1]) != choice.major:
+        elif other and int(other[2]) != choice.major and (not other[1] or libraries.family(f"lib{other[1]}.so")):
             yield name
 
 
-def system_packages(insides: Mapping[str, Inside]) -> dict[str, list[str]]:
+def system_packages(insides: Mapping[IndexFile, Inside]) -> dict[str, list[str]]:
     """Gives the well-known apt packages that wheels need, each with those wheels' names."""
     held = {name for inside in insides.values() for name in inside.names}
     found: dict[str, list[str]] = {}
-    for name, inside in insides.items():
+    for file, inside in insides.items():
         needed = {library for _, elf in inside.binaries for library in elf.needed} - held
         for package in apt_packages(needed):
             if package in _ADDED:
-                found.setdefault(package, []).append(name)
+                found.setdefault(package, []).append(file.wheel.name)
     return found

@@ -46,6 +46,8 @@ class Preferences:
     describe: Describe | None = None
     #: The tool's own locks. They count last, and beyond CUDA only for the same framework, release and Python.
     shipped: Sequence[Lock] = ()
+    #: Whether the entry's packages may ask for an earlier release of the framework than the one being tried.
+    may_steer: bool = False
 
     def wheels(self, framework: str, choice: Choice) -> dict[str, str]:
         """Gives the preferred version of each wheel. CUDA's count only from a lock with the same CUDA."""
@@ -72,6 +74,14 @@ class Preferences:
         fitting = (lock for lock in (*self.own, *plainest) if matches(lock.python, choice.python))
         return next((lock.conda for lock in fitting if lock.arch == choice.arch), ())
 
+    def is_python_alone(self, conda: tuple[CondaPackage, ...]) -> bool:
+        """Whether a shipped lock shows that this environment is what Python alone resolves to."""
+        for lock in self.shipped:
+            choice = Choice(lock.version, lock.cuda, None, lock.python, lock.arch)
+            if lock.conda == conda and not lock.builder and not frameworks()[lock.framework].conda(choice):
+                return True
+        return False
+
 
 def covers(choice: Choice, lock: Lock) -> bool:
     """Whether the lock's framework release, CUDA and Python are among those that `choice` stands for."""
@@ -92,7 +102,9 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
         builder = resolve_conda([python, *framework.conda(choice), *tools], choice, conda_limits, earlier)
     needed = [python, *(package for each in spec.components for package in each.conda(choice)), *spec.conda]
     conda_limits += wishes.numpy_limits(spec, choice)
-    conda = resolve_conda(needed, choice, [*conda_limits, *map(pin, builder)], preferences.conda(choice))
+    conda = preferences.conda(choice)
+    if builder or needed != [python] or not preferences.is_python_alone(conda):
+        conda = resolve_conda(needed, choice, [*conda_limits, *map(pin, builder)], conda)
     in_conda = {package.name: package.version for package in conda}
 
     hashes = {name: listed for name, (_, listed) in wishes.allowed_files(spec, choice).items()}
@@ -103,13 +115,14 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
     distribution = framework.distribution(choice)
     if distribution and choice.version:
         limits.append(distribution + _under(choice.version))
-    toolkit = _toolkit_versions(choice.cuda, spec.arch) if choice.has_cuda else {}
-    preferred = toolkit | preferences.wheels(spec.framework, choice)
+    preferred = preferences.wheels(spec.framework, choice)
+    if choice.has_cuda and (spec.devel or not set(libraries.wheels(choice.cuda, "maths")) <= preferred.keys()):
+        preferred = _toolkit_versions(choice.cuda, spec.arch) | preferred
     preferred.pop(distribution or "", None)
     stack = cache(lambda: resolve(replace(spec, packages=(), sources=()), choice, preferences))
     sources = Sources(spec, preferences.home, plain, limits, preferred, preferences.own, stack, preferences.describe)
     resolver, theirs = sources.resolver(ours), [*spec.packages, *sources.requirements(distribution)]
-    chosen = Chooser(spec, choice, resolver, plain, ours, theirs, limits, preferred).choose()
+    chosen = Chooser(spec, choice, resolver, plain, ours, theirs, limits, preferred, preferences.may_steer).choose()
     versions = chosen.versions
 
     version = versions[distribution] if distribution else choice.version

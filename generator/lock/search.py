@@ -8,11 +8,12 @@ from generator.components.component import Choice
 from generator.core import progress
 from generator.core.errors import InputError
 from generator.core.platform import NO_CUDA
-from generator.core.versions import numbers, series
+from generator.core.versions import numbers, older, series
 from generator.lock import wishes
 from generator.lock.extra_indexes import resolve_project, serves_framework
 from generator.lock.model import Lock, Unsatisfiable
 from generator.lock.resolve import Preferences, covers
+from generator.lock.together import WantsOlder
 from generator.matrix.spec import Spec
 from generator.solver.options import options
 from generator.solver.query import Query
@@ -35,6 +36,19 @@ def find_locks(specs: Sequence[Spec], preferences: Preferences, sibling: Lock | 
             )
     elif preferences.own:
         choices[:0] = [_like(preferences.own[0], choice) for choice in choices if covers(choice, preferences.own[0])]
+    may_steer = not preferences.own and len({choice.version for choice in choices}) > 1
+    try:
+        return _first_that_locks(choices, specs, replace(preferences, may_steer=may_steer), sibling)
+    except WantsOlder as wish:
+        progress.say(str(wish))
+        version = wish.version
+    choices.sort(key=lambda choice: older(version, choice.version or "0"))
+    return _first_that_locks(choices, specs, preferences, sibling)
+
+
+def _first_that_locks(
+    choices: list[Choice], specs: Sequence[Spec], preferences: Preferences, sibling: Lock | None
+) -> list[Lock]:
     failures: list[tuple[Choice, Unsatisfiable]] = []
     for choice in choices:
         if len(failures) < _MOST_TRIES and not any(_fails_alike(choice, *failure) for failure in failures):
@@ -70,7 +84,7 @@ def _resolve_all(choice: Choice, specs: Sequence[Spec], preferences: Preferences
             # conda-forge lacks that patch release here, and a tag states only the series.
             locks[spec] = resolve_project(spec, replace(attempt, python=choice.python), preferences)
         sibling = sibling or locks[spec]
-        preferences = replace(preferences, own=(*preferences.own, locks[spec]))
+        preferences = replace(preferences, own=(*preferences.own, locks[spec]), may_steer=False)
     return [locks[spec] for spec in specs]
 
 

@@ -1,23 +1,33 @@
 """Chooses wheels that work together: resolves, reads the result, and resolves again without what cannot work."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from generator.components import frameworks
 from generator.components.component import Choice
-from generator.core.findings import has_error
-from generator.core.parallel import parallel_map
 from generator.core.text import some
+from generator.core.versions import older
 from generator.lock import misfits
-from generator.lock.inspection import Inside, inspect
-from generator.lock.misfits import Misfit
+from generator.lock.culprits import alone
+from generator.lock.misfits import Judge, Misfit
 from generator.lock.model import Unsatisfiable, Wheel
-from generator.lock.wheels import IndexFile, Resolution, WheelResolver
+from generator.lock.wheels import Resolution, WheelResolver
 from generator.matrix.spec import Spec
 
-_MOST_ROUNDS, _MOST_CULPRITS = 24, 12
+_MOST_ROUNDS, _MOST_STEPS = 6, 24
 _OMIT = "Leave it out, or install what needs it with --no-deps: see the FROM recipe in docs/your-own-image.md."
+
+
+class WantsOlder(Exception):
+    """The entry's packages, at their newest, need an earlier release of the framework than the one being tried."""
+
+    def __init__(self, distribution: str, version: str) -> None:
+        super().__init__(f"The entry's packages need {distribution} {version}.")
+        self.version = version
 
 
 @dataclass(frozen=True)
@@ -45,71 +55,77 @@ class Chooser:
     theirs: Sequence[str]
     limits: list[str]
     preferred: Mapping[str, str]
+    #: Whether to raise WantsOlder.
+    may_steer: bool = False
     notes: list[str] = field(default_factory=list)
+    #: The first release of each package that could not work, and the words for what brought it.
+    _passed_over: dict[str, tuple[Misfit, str]] = field(default_factory=dict)
 
     def choose(self) -> Chosen:
         """Raises Unsatisfiable."""
         resolution = self._first_resolution()
-        first: dict[str, Misfit] = {}
-        refusals: dict[str, str] = {}
         for _ in range(_MOST_ROUNDS):
             resolution = self._with_stand_ins(resolution)
             self._refuse_by_name(resolution)
-            files, users = self._files(resolution.versions)
-            found, insides = self._judge(files, users, resolution.versions)
+            users = resolution.versions.keys() - _needed_by(self.ours, resolution)
+            files = self.resolver.files(resolution.versions)
+            judge = Judge(self.spec, self.choice, files)
+            found = judge.misfits([file for file in files if file.wheel.name in users])
             if not found:
-                return self._chosen(resolution.versions, files, users, insides, first)
+                return self._chosen(resolution.versions, users, judge)
+            again = [misfit.file.wheel.name in self._passed_over for misfit in found]
             for misfit in found:
-                first.setdefault(misfit.file.wheel.name, misfit)
-                refusals.setdefault(misfit.file.wheel.name, _brought_by(misfit.file.wheel.name, resolution))
-            if not all(misfit.too_new or misfit.code == misfits.NUMPY_ABI for misfit in found):
-                break
-            self.limits += map(_limit, found)
+                name = misfit.file.wheel.name
+                self._passed_over.setdefault(name, (misfit, _brought_by(name, resolution)))
+            # The resolver takes the first step back, since a pin may forbid it.
+            latest = [
+                self._last_misfit(misfit, judge) if deep else misfit for misfit, deep in zip(found, again, strict=True)
+            ]
+            if stuck := [misfit for misfit in latest if not (misfit.too_new or misfit.code == misfits.NUMPY_ABI)]:
+                raise self._refusal(stuck)
+            self.limits += map(_limit, latest)
             try:
                 resolution = self._resolve()
             except Unsatisfiable:
                 break
-        left = [first[misfit.file.wheel.name] for misfit in found]
-        findings = tuple(misfit.finding(refusals[misfit.file.wheel.name]) for misfit in left)
-        # Blaming what made the search stop lets the next try skip the most.
-        worst = min(left, key=lambda misfit: (misfit.too_new, misfit.code == misfits.NUMPY_ABI, misfit.blamed))
-        raise Unsatisfiable(" ".join(finding.message for finding in findings), *worst.blamed, findings=findings)
+        raise self._refusal(found)
+
+    def _last_misfit(self, misfit: Misfit, judge: Judge) -> Misfit:
+        """Goes back through a package's releases while they are too new. Resolving for each is far slower."""
+        for _ in range(_MOST_STEPS):
+            earlier = self.plain.earlier(misfit.file.wheel) if misfit.too_new else None
+            found = judge.misfits([earlier]) if earlier else []
+            if not found or found[0].code == misfits.NUMPY_ABI:
+                break
+            misfit = found[0]
+        return misfit
+
+    def _refusal(self, found: Sequence[Misfit]) -> Unsatisfiable:
+        """Reports the release of each package that the resolver chose first."""
+        first = [self._passed_over[misfit.file.wheel.name] for misfit in found]
+        findings = tuple(misfit.finding(brought_by) for misfit, brought_by in first)
+        blamed = min((misfit.blamed for misfit, _ in first), key=len)
+        return Unsatisfiable(" ".join(finding.message for finding in findings), *blamed, findings=findings)
 
     def _resolve(self) -> Resolution:
         return self.resolver.resolution([*self.ours, *self.theirs], self.limits, self.preferred)
 
     def _first_resolution(self) -> Resolution:
-        """Where the entry's packages fail by themselves, no other framework or CUDA is worth a try."""
+        """Where the framework's release is open, the entry's packages are heard first. Held to the newest framework,
+        the resolver would go through all their releases, and take any old one that sets no limit."""
+        distribution = self.spec.components[0].distribution(self.choice) or ""
+        own = partial(alone, self.resolver, self.theirs, self.preferred, any_python=not self.spec.python)
+        if self.theirs and self.may_steer:
+            wanted = own().get(distribution)
+            if wanted and older(wanted, self.choice.version or "0"):
+                raise WantsOlder(distribution, wanted)
+            return self._resolve()
         try:
             return self._resolve()
-        except Unsatisfiable as error:
-            culprits = list(self._culprits()) if self.theirs else []
-            if not culprits:
-                raise
-            blamed = ["python"] if all(each.blamed for each in culprits) else []
-            if not blamed and not self.spec.python:
-                # Another Python may mend the rest, once these are gone.
-                culprits = [each for each in culprits if "python" not in each.blamed]
-            messages = [each.message for each in culprits]
-            message = "".join(f"\n  {line}" for line in messages) if len(messages) > 1 else messages[0]
-            remedy = " ".join(dict.fromkeys(filter(None, (each.remedy for each in culprits))))
-            remedy = remedy or "Loosen one of them, or replace it under `overrides`."
-            raise Unsatisfiable(message, *blamed, remedy=remedy) from error
-
-    def _culprits(self) -> Iterator[Unsatisfiable]:
-        """Yields each fault of the entry's packages alone. uv stops at the first, so that one is left out in turn."""
-        resolver = self.resolver
-        for _ in range(_MOST_CULPRITS):
-            try:
-                resolver.versions(self.theirs, (), self.preferred)
-            except Unsatisfiable as error:
-                if error.culprit in resolver.excluded:
-                    return
-                yield error
-                if error.culprit:
-                    resolver = replace(resolver, excluded=(*resolver.excluded, error.culprit))
-                    continue
-            return
+        except Unsatisfiable:
+            if self.theirs:
+                own()
+            raise
 
     def _with_stand_ins(self, resolution: Resolution) -> Resolution:
         """Leaves out a framework's CPU build where its GPU build, which has the same files, is there."""
@@ -135,49 +151,49 @@ class Chooser:
                 text = f"{name}{_brought_by(name, resolution)} would overwrite the image's {self.spec.framework}."
                 raise Unsatisfiable(text, remedy=_OMIT)
 
-    def _files(self, versions: Mapping[str, str]) -> tuple[list[IndexFile], set[str]]:
-        """Gives every package's file, and the names of those that the image would not have without the user's."""
-        without = self.plain.versions(self.ours, self.limits, versions) if self.theirs else versions
-        return self.resolver.files(versions), versions.keys() - without.keys()
-
-    def _judge(
-        self, files: list[IndexFile], users: set[str], versions: Mapping[str, str]
-    ) -> tuple[list[Misfit], dict[str, Inside]]:
-        """Reads the user's wheels, and gives the first fault of each that the entry does not waive."""
-        read = cache(partial(inspect, indexes=self.spec.indexes))
-        own = [file for file in files if file.wheel.name in users]
-        if found := self._unwaived(misfits.by_tables(file, self.choice) for file in own):
-            return found, {}
-        torch = next((file for file in files if file.wheel.name == "torch"), None)
-        readable = [file for file in own if misfits.is_extension(file)]
-        insides = dict(zip(readable, parallel_map(read, readable), strict=True))
-        for file, inside in insides.items():
-            faults = self._unwaived([misfits.by_cuda(file, inside, self.choice)])
-            faults = faults or self._unwaived([misfits.by_symbols(file, inside, torch, read)] if torch else [])
-            found += faults or self._unwaived([misfits.by_numpy(file, inside, versions)])
-        return found, {file.wheel.name: inside for file, inside in insides.items()}
-
-    def _unwaived(self, found: Iterable[Misfit | None]) -> list[Misfit]:
-        return [misfit for misfit in found if misfit and has_error([misfit.finding()])]
-
-    def _chosen(
-        self,
-        versions: Mapping[str, str],
-        files: list[IndexFile],
-        users: set[str],
-        insides: Mapping[str, Inside],
-        passed_over: Mapping[str, Misfit],
-    ) -> Chosen:
-        for name, misfit in passed_over.items():
+    def _chosen(self, versions: Mapping[str, str], users: set[str], judge: Judge) -> Chosen:
+        # An extra that the user asks of one of the framework's packages looks like the framework's own need.
+        if self.theirs and not versions.keys() - users - self.preferred.keys() <= set(map(_name, self.ours)):
+            users = versions.keys() - self.plain.versions(self.ours, self.limits, versions).keys()
+        for name, (misfit, _) in self._passed_over.items():
             moved = "numpy" if misfit.code == misfits.NUMPY_ABI else name
             if moved in versions:
                 self.notes.append(f"Chose {moved} {versions[moved]}: {misfit.finding().message}")
-        apt = misfits.system_packages(insides)
+        self.notes += self._held_back(versions)
+        apt = misfits.system_packages(judge.insides([file for file in judge.files if file.wheel.name in users]))
+        if any("g++" in each.contents(self.choice).apt for each in self.spec.components):
+            apt.pop("libgomp1", None)  # It comes with the compiler.
         for name in dict.fromkeys(name for names in apt.values() for name in names):
             packages = ", ".join(package for package, names in apt.items() if name in names)
             self.notes.append(f"Added the apt packages {packages}, which {name} needs.")
-        wheels = tuple(file.wheel for file in files)
+        wheels = tuple(file.wheel for file in judge.files)
         return Chosen(versions, wheels, tuple(sorted(users)), tuple(sorted(apt)), tuple(self.notes))
+
+    def _held_back(self, versions: Mapping[str, str]) -> list[str]:
+        """Tells of each package that was asked for by name alone, and did not get its newest release."""
+        bare = {_name(line) for line in self.spec.packages if not Requirement(line).specifier} & versions.keys()
+        bare -= {*self._passed_over, *map(_name, self.ours)}
+        bare = {name for name in bare if versions[name] != self.preferred.get(name)}
+        try:
+            newest = {x["name"]: x["version"] for x in self.resolver.listing(sorted(bare))} if bare else {}
+        except Unsatisfiable:
+            return []
+        behind = (name for name in newest if older(versions[name], newest[name]))
+        return [
+            f"Chose {name} {versions[name]}: {newest[name]} does not go with the other packages." for name in behind
+        ]
+
+
+def _name(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
+
+
+def _needed_by(requirements: Sequence[str], resolution: Resolution) -> set[str]:
+    """Gives the names of these requirements, and of all that they bring."""
+    needed = set(map(_name, requirements))
+    while more := {name for name, parents in resolution.parents.items() if needed.intersection(parents)} - needed:
+        needed |= more
+    return needed
 
 
 def _limit(misfit: Misfit) -> str:

@@ -1,6 +1,7 @@
 """Turns uv's account of a failure into one line."""
 
 import re
+from collections import Counter
 
 from generator.core import progress
 from generator.core.errors import MachineError
@@ -28,22 +29,30 @@ def failure(stderr: str, python: str, arch: str) -> Exception:
         kind = TransientError if is_transient(text) else MachineError
         return kind(f"The package index could not be read.\n{text}", "PIP_INDEX_URL names a mirror.")
     progress.log.debug("%s", text)
-    rows = table(__file__, "uv-failures")["failure"]
-    row, found = next((row, found) for row in rows if (found := re.search(row["match"], text + "\n")))
     needs = _needs(text)
+    contested = [child for child, count in Counter(child for _, child, _ in needs).most_common(1) if count > 1]
+    matches = ((row, re.search(row["match"], text + "\n")) for row in table(__file__, "uv-failures")["failure"])
+    # On its way to a conflict uv also tells what is wrong with old releases of other packages.
+    row, found = next(
+        (row, found) for row, found in matches if found and (not contested or _is_about(found, contested[0]))
+    )
     if "says" in row:
         culprit = found["package"]
         said = row["says"].format(python=series(python), arch=arch, **found.groupdict("")).replace("`", "")
         parents = [parent for parent, child, _ in needs if child == culprit and parent]
         message = said + (f" (brought by {', '.join(dict.fromkeys(parents))})." if parents else ".")
     elif needs:
-        culprit = next((child for parent, child, _ in needs if parent), needs[0][1])
+        culprit = contested[0] if contested else next((child for parent, child, _ in needs if parent), needs[0][1])
         # What is asked of the contested package comes first.
         needs.sort(key=lambda need: need[1] != culprit)
-        message = f"These contradict each other: {'; '.join(words for *_, words in needs[:_MOST_NEEDS])}."
+        message = f"No releases meet this: {'; '.join(words for *_, words in needs[:_MOST_NEEDS])}."
     else:
         culprit, message = "", text
     return Unsatisfiable(message, *row["blamed"], remedy=row.get("remedy", ""), culprit=culprit)
+
+
+def _is_about(found: re.Match[str], package: str) -> bool:
+    return found.groupdict().get("package", package) == package
 
 
 def _needs(text: str) -> list[tuple[str, str, str]]:

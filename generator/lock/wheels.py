@@ -131,6 +131,13 @@ class WheelResolver:
         """Like `wheels`, and tells where each is."""
         return [self._best_wheel(package) for package in self.files_of(versions) if package.get("wheels")]
 
+    def earlier(self, wheel: Wheel) -> IndexFile | None:
+        """Finds the file of the release before this one."""
+        with suppress(Unsatisfiable):
+            (package,) = self.listing([f"{wheel.name}<{wheel.version.partition('+')[0]}"])
+            return self._best_wheel(package)
+        return None
+
     def urls(self, wheels: Iterable[Wheel]) -> dict[str, str]:
         """Where the indexes serve these locked wheels today, by SHA-256."""
         wheels = list(wheels)
@@ -143,7 +150,11 @@ class WheelResolver:
 
     def files_of(self, versions: Mapping[str, str]) -> list[dict[str, Any]]:
         """Each package with its files, as a pylock.toml lists them."""
-        return self.listing([f"{name}=={version}" for name, version in versions.items()])
+        releases = sorted((str(canonicalize_name(name)), version) for name, version in versions.items())
+        if new := [release for release in releases if release not in self._listed]:
+            listed = {x["name"]: x for x in self.listing([f"{name}=={version}" for name, version in new])}
+            self._listed.update({release: listed[release[0]] for release in new})
+        return [self._listed[release] for release in releases]
 
     def listing(self, requirements: Sequence[str]) -> list[dict[str, Any]]:
         """Like `files_of`, for the newest release that each requirement allows."""
@@ -174,6 +185,11 @@ class WheelResolver:
         index = self._index_of.get(package["name"])
         wheel = Wheel(package["name"], package["version"], best["hashes"]["sha256"], best.get("size", 0), index)
         return IndexFile(wheel, name_of(best), best.get("url", ""), best.get("upload-time"))
+
+    @cached_property
+    def _listed(self) -> dict[tuple[str, str], dict[str, Any]]:
+        """What `files_of` has learnt, by name and version."""
+        return {}
 
     @cached_property
     def _ranks(self) -> dict[Tag, int]:

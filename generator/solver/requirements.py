@@ -53,6 +53,8 @@ def _parts(build: Build, toolkit: Toolkit, cudnn: Cudnn | None, gpu: Gpu) -> Ite
     too_new = bool(toolkit.capabilities) and not toolkit.has_code_for(capability)
     if gpu.jetson and toolkit.capabilities and capability not in toolkit.capabilities:
         yield Reach(cuda, None, note=since)
+    elif build.compiles_at_run_time and toolkit.skips(capability):
+        yield Reach(f"The run-time compiler of {cuda}", None, note=since)
     elif too_new:
         yield Reach.by_ptx(cuda, toolkit.version)
     if cudnn is None:

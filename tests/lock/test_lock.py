@@ -143,3 +143,11 @@ def test_namesakes_each_keep_their_own_pins(small, index):
     small.write(*entries)
     small.run("lock")
     assert [small.versions(number)["house-model"] for number in (0, 1)] == ["1.0", "2.0"]
+
+
+def test_a_new_project_takes_the_shipped_pins(workspace):
+    (image,) = shipped().select(["onnxruntime-*-cuda13*-amd64"])
+    workspace.write({"framework": "onnxruntime", "version": image.version, "cuda": image.cuda, "python": image.python})
+    workspace.run("lock")
+    lock = workspace.images[0].lock
+    assert (lock.conda, lock.wheels) == (image.lock.conda, image.lock.wheels)
