@@ -1,5 +1,6 @@
 """Resolves an entry's packages by themselves, and names all that is wrong with them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -21,7 +22,7 @@ def alone(
             if error.culprit in resolver.excluded:
                 faults = faults or [error]
                 break
-            faults.append(error)
+            faults.append(_deeper(error, resolver))
             if not error.culprit:
                 break
             # uv stops at the first fault, so each culprit is left out in turn.
@@ -37,3 +38,16 @@ def alone(
     message = "".join(f"\n  {fault.message}" for fault in faults) if len(faults) > 1 else faults[0].message
     remedies = (fault.remedy or "Loosen a pin, or replace one under `overrides`." for fault in faults)
     raise Unsatisfiable(message, *blamed, remedy=" ".join(dict.fromkeys(remedies)))
+
+
+def _deeper(fault: Unsatisfiable, resolver: WheelResolver) -> Unsatisfiable:
+    """uv reports a wheel's Python before its platform. So it is asked again, for a Python that the release has."""
+    if found := re.match(r"(\S+) (\S+) has no wheel for Python .*\bcp3(\d+)", fault.message):
+        try:
+            WheelResolver(f"3.{found[3]}", resolver.arch, resolver.indexes).listing([f"{found[1]}=={found[2]}"])
+        except Unsatisfiable as error:
+            if not error.blamed:
+                brought_by = re.search(r" \(brought by .*|\.$", fault.message)
+                error.message = error.message.removesuffix(".") + (brought_by[0] if brought_by else ".")
+                return error
+    return fault

@@ -141,6 +141,12 @@ def test_a_conflict_is_not_blamed_on_the_faults_of_an_old_release(add):
     assert "needs torch==2.8.0; the entry needs torch==2.9.1" in error.message
 
 
+def test_a_windows_package_is_named_as_such_on_a_python_that_it_lacks_too(add, index):
+    index.wheels["pywin32-306-cp311-cp311-win_amd64.whl"] = ("pywin32", make_wheel("pywin32", "306")[1])
+    error = refusal("pywin32==306")
+    assert (error.message, error.blamed) == ("pywin32 is for Windows only.", ())
+
+
 def test_every_culprit_is_named_at_once_and_no_other_release_is_tried(add):
     add("pywin32", "306", platform="win_amd64")
     add("desktop", "1.0", requires=["pywin32"])
