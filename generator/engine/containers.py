@@ -5,6 +5,7 @@ import os
 import socket
 import tarfile
 import time
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -204,6 +205,17 @@ def _remove(engine: Engine, container: str) -> None:
     # A failure here must not hide the caller's own; the next run tries again.
     with suppress(FactoryError), engine.doing("remove a container"):
         engine.api.remove_container(container, force=True, v=True)
+
+
+def owner_mark() -> str:
+    """Names this process in a way that fits into an image's tag."""
+    return f"{zlib.crc32(_machine().encode()):08x}.{os.getpid()}"
+
+
+def owner_is_gone(mark: str) -> bool:
+    """Whether the process of an `owner_mark` ran on this machine and has ended."""
+    machine, _, pid = mark.partition(".")
+    return owner_mark().startswith(f"{machine}.") and pid.isdigit() and not _alive(int(pid))
 
 
 def _machine() -> str:

@@ -7,6 +7,7 @@ import secrets
 import subprocess
 import zipfile
 from dataclasses import replace
+from itertools import takewhile
 
 import pytest
 
@@ -19,8 +20,9 @@ from generator.lock.project import Project
 from generator.oci.image import run_time_config
 from generator.oci.store import Store
 from tests.build.wheel_index import PASSWORD, USER
-from tests.build.workspace import shell
+from tests.build.workspace import SMALL, shell, shipped
 from tests.publish.conftest import containerd_engine  # noqa: F401
+from tests.waiting import PATIENCE, wait_until
 
 # Type, mode, owner and link of every entry, the hash of every file, and the number of its names.
 FILES = r"""cd /; others='( -path ./proc -o -path ./sys -o -path ./dev -o -path ./etc/hostname ) -prune -o'
@@ -131,3 +133,40 @@ def test_a_damaged_store_is_mended_and_both_image_stores_get_the_same_layers(hou
         blob.write_bytes(blob.read_bytes()[::-1])
     assert wheel_layers[0] == wheel_layers[1] != []
     assert not [name for name in images.names(containerd_engine, "gpu-images.made") if "-partial:" in name]
+
+
+@pytest.mark.slow
+def test_a_killed_build_names_nothing_and_two_at_once_finish_it(private, index, engine):
+    reference, index.stalling = private.images[0].reference, True
+    with private.start("build", "--builder", "layers") as killed:
+        assert index.stalled.wait(PATIENCE)
+
+        def left():
+            return [name for name in images.names(engine, "gpu-images.made") if f".{killed.pid}-" in name]
+
+        wait_until(left)
+        killed.kill()
+    assert images.inspect(engine, reference) is None
+    index.release.set()
+    for run in [private.start("build", "--builder", "layers") for _ in range(2)]:
+        said = run.communicate()[1]
+        assert run.returncode == 0, said
+    assert shell(engine, reference, "python -c 'import house_model; print(house_model.VERSION)'") == "1.0"
+    assert left() == []
+
+
+@pytest.mark.slow
+def test_pythons_patch_releases_share_cuda_and_all_below_it(small, engine):
+    small.write(*(SMALL | {"python": python, "name": "test-patch" + python[-2:]} for python in ("3.12.12", "3.12.13")))
+    small.run("lock")
+    wheels = shipped().select(["pytorch-*-cuda13*-amd64"])[0].lock.wheels
+    runtime = next(wheel for wheel in wheels if wheel.name == "nvidia-cuda-runtime")
+    built = []
+    for image in small.images:
+        target = replace(image, lock=replace(image.lock, wheels=(runtime,)))
+        build(engine, Job(make_plan(target, small.path), Builder.LAYERS))
+        assert shell(engine, target.reference, "python -V") == f"Python {image.spec.python}"
+        built.append(images.inspect(engine, target.reference).diff_ids)
+        images.remove(engine, target.reference)
+    shared = list(takewhile(lambda pair: pair[0] == pair[1], zip(*built, strict=True)))
+    assert Store().layer(shared[-1][0]).from_wheels

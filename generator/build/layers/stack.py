@@ -1,5 +1,6 @@
 """An image that grows by layers of the store, and its way into the engine. Only what the engine lacks is sent."""
 
+import re
 import secrets
 import tarfile
 import threading
@@ -13,7 +14,7 @@ from pydantic import BaseModel
 from generator.core import labels
 from generator.core.errors import FactoryError, MachineError
 from generator.core.progress import log
-from generator.engine import Engine, images
+from generator.engine import Engine, containers, images
 from generator.lock.project import LOCAL_REPOSITORY
 from generator.oci import manifest as oci
 from generator.oci.image import Image
@@ -21,7 +22,8 @@ from generator.oci.manifest import Descriptor
 from generator.oci.store import Store, StoredLayer, plain_pieces
 
 #: Names an image while it is being built.
-PARTIAL = f"{LOCAL_REPOSITORY}-partial"
+_PARTIAL = f"{LOCAL_REPOSITORY}-partial"
+_PARTIAL_NAME = re.compile(f"{_PARTIAL}:(.+)-.+")
 #: Images that are built side by side share layers, and the second load then finds those of the first.
 _loading = threading.Lock()
 
@@ -57,12 +59,16 @@ class Loader:
         self._names: list[str] = []
 
     def close(self) -> None:
+        """Also takes away those of killed runs, whose layers this one may have used."""
+        with suppress(FactoryError):
+            others = (_PARTIAL_NAME.fullmatch(name) for name in images.names(self._engine, labels.MADE))
+            self._names += [found[0] for found in others if found and containers.owner_is_gone(found[1])]
         for name in reversed(self._names):
             with suppress(FactoryError):  # `clean` takes what is left.
                 images.remove(self._engine, name, keep_layers=True)
 
     def new_name(self) -> str:
-        self._names.append(name := f"{PARTIAL}:{secrets.token_hex(8)}")
+        self._names.append(name := f"{_PARTIAL}:{containers.owner_mark()}-{secrets.token_hex(4)}")
         return name
 
     def load(self, part: Part, created: str = "2000-01-01T00:00:00Z") -> str:
