@@ -13,14 +13,14 @@ import pytest
 
 from generator.build.builder import Builder, Job, build
 from generator.build.plan import make_plan
-from generator.components.steps import Run, Wheels
+from generator.components.steps import Run, Stage, Wheels
 from generator.core.files import write_atomically
 from generator.engine import images
 from generator.lock.project import Project
 from generator.oci.image import run_time_config
 from generator.oci.store import Store
 from tests.build.wheel_index import PASSWORD, USER
-from tests.build.workspace import SMALL, shell, shipped
+from tests.build.workspace import shell, shipped
 from tests.publish.conftest import containerd_engine  # noqa: F401
 from tests.waiting import PATIENCE, wait_until
 
@@ -64,14 +64,17 @@ def rich_wheel():
 
 @pytest.fixture
 def house(private, index):
-    """`private` with the rich wheel, a variable and a copied folder."""
+    """`private` with the rich wheel, a copied folder, a download and the keys of a service."""
     content = rich_wheel()
     index.wheels[next(iter(index.wheels))] = ("house-model", content)
     (private.path / "app").mkdir()
     (private.path / "app/main.py").write_text("print('app')\n")
-    private.write(private.entry | {"copy": ["app"], "env": {"GREETING": "a $b"}})
+    url, sha256 = f"{index.url}/{next(iter(index.wheels))}", hashlib.sha256(content).hexdigest()
+    files = {"copy": ["app"], "downloads": [{"url": url, "sha256": sha256, "to": "/opt/models/model.bin"}]}
+    service = {"command": ["House"], "ports": [8000], "healthcheck": ["true"], "workdir": "/opt/app"}
+    private.write(private.entry | files | service | {"env": {"GREETING": "a $b"}})
     lock = private.images[0].lock
-    wheel = replace(lock.wheels[-1], sha256=hashlib.sha256(content).hexdigest(), size=len(content))
+    wheel = replace(lock.wheels[-1], sha256=sha256, size=len(content))
     write_atomically(private.folder / "lock.json", replace(lock, wheels=(*lock.wheels[:-1], wheel)).dumps())
     return private
 
@@ -156,17 +159,18 @@ def test_a_killed_build_names_nothing_and_two_at_once_finish_it(private, index, 
 
 
 @pytest.mark.slow
-def test_pythons_patch_releases_share_cuda_and_all_below_it(small, engine):
-    small.write(*(SMALL | {"python": python, "name": "test-patch" + python[-2:]} for python in ("3.12.12", "3.12.13")))
-    small.run("lock")
+def test_another_python_layer_shares_cuda_and_all_below_it(private, engine):
     wheels = shipped().select(["pytorch-*-cuda13*-amd64"])[0].lock.wheels
     runtime = next(wheel for wheel in wheels if wheel.name == "nvidia-cuda-runtime")
-    built = []
-    for image in small.images:
-        target = replace(image, lock=replace(image.lock, wheels=(runtime,)))
-        build(engine, Job(make_plan(target, small.path), Builder.LAYERS))
-        assert shell(engine, target.reference, "python -V") == f"Python {image.spec.python}"
-        built.append(images.inspect(engine, target.reference).diff_ids)
-        images.remove(engine, target.reference)
+    image, built = private.images[0], []
+    for python in (image.lock.python, "3.12.99"):
+        plan = make_plan(replace(image, lock=replace(image.lock, python=python, wheels=(runtime,))), private.path)
+        if built:  # Stands for a patch release, which would take minutes to install.
+            last = max(place for place, step in enumerate(plan.steps) if isinstance(step, Stage))
+            patch = Run(("touch /tree/opt/python/patched",), wrapped=False)
+            plan = replace(plan, steps=(*plan.steps[:last], patch, *plan.steps[last:]))
+        build(engine, Job(plan, Builder.LAYERS))
+        built.append(images.inspect(engine, image.reference).diff_ids)
+        images.remove(engine, image.reference)
     shared = list(takewhile(lambda pair: pair[0] == pair[1], zip(*built, strict=True)))
     assert Store().layer(shared[-1][0]).from_wheels

@@ -10,6 +10,7 @@ from generator.build.layers import inside
 from generator.build.layers.stack import Loader, Part
 from generator.build.plan import RENDERED, Plan
 from generator.build.render import render
+from generator.build.sources import FETCHED
 from generator.components.steps import Apt, Assign, Copy, CopyOwn, Run, Setting, Stage, Step, Wheels, Write
 from generator.core import labels
 from generator.core.errors import MachineError
@@ -124,10 +125,12 @@ class SystemSteps:
 
     def _input(self, step: Step) -> list[str]:
         """Describes a step and what it reads. In doubt that is the whole context."""
-        if type(step) not in _SELF_CONTAINED:
+        if type(step) not in _SELF_CONTAINED and not (isinstance(step, CopyOwn) and step.stage):
             return [repr(step), self.checksum]
         read = []
         for source in step.sources if isinstance(step, Copy) and not step.stage else ():
+            if source.startswith(FETCHED):  # The step that uses it names its hash.
+                continue
             files = [(name, content) for name, content in sorted(self.plan.files.items()) if name.startswith(source)]
             read += [f"{name} {oci.digest_of(content)}" for name, content in files] or [self.checksum]
         return [repr(step), *read]
