@@ -47,6 +47,8 @@ _NUMPY_API, _NUMPY_2 = "module compiled against ABI version", "numpy._core"
 TELLING = tuple(
     map(re.compile, (rb"lib\w{2,40}\.so\.\d[\d.]{0,12}(?=\0)", _NUMPY_API.encode(), re.escape(_NUMPY_2).encode()))
 )
+#: The names of the sections that are read. Their table may lie anywhere.
+SECTION_NAMES = re.compile(rb"\.(?:dynsym|rodata|nv_fatbin)\0")
 LONGEST_TELLING = 64
 
 
@@ -93,7 +95,7 @@ def read_elf(file: IO[bytes], size: int, symbols: re.Pattern[bytes] = TORCH_SYMB
 def parse_elf(
     read: fatbin.Read, size: int, skim: fatbin.Read, symbols: re.Pattern[bytes] = TORCH_SYMBOLS
 ) -> Elf | None:
-    """`read` gives the tables. `skim` gives constants and GPU code, with zeros for what tells nothing."""
+    """`read` gives the tables. `skim` gives names, constants and GPU code, with zeros for the rest."""
     parser = _Parser(read, skim, size, symbols)
     try:
         return parser.parse()
@@ -232,7 +234,7 @@ class _Parser:
         rows = self._table(_SECTION, offset, count)
         if names_index >= len(rows):
             return {}
-        names = self._read(rows[names_index][2], min(rows[names_index][3], _LARGEST_TABLE))
+        names = self._skim(rows[names_index][2], min(rows[names_index][3], _LARGEST_TABLE))
         return {
             names[name : name + 32].partition(b"\0")[0]: (start, size)
             for name, kind, start, size in reversed(rows)

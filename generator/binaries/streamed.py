@@ -1,7 +1,7 @@
 """Reads an ELF file of any size from a stream, in bounded memory and with no copy on disk.
 
 Linkers put the loader's tables at a file's start, and patchelf moves them to its end. So both ends are kept whole.
-Of the middle, only the dynamic section, the headers of fat binaries and the telling constants are kept.
+Of the middle, only the dynamic section, the headers of fat binaries, and telling names and constants are kept.
 """
 
 import bisect
@@ -9,10 +9,10 @@ from collections import deque
 from collections.abc import Iterator
 
 from generator.binaries import fatbin
-from generator.binaries.elf import LONGEST_TELLING, TELLING, Elf, dynamic_span, parse_elf
+from generator.binaries.elf import LONGEST_TELLING, SECTION_NAMES, TELLING, Elf, dynamic_span, parse_elf
 from generator.oci.stream import Stream
 
-_HEAD, _TAIL, _WINDOW = 128 << 20, 96 << 20, 64 << 10
+_HEAD, _TAIL, _WINDOW = 160 << 20, 48 << 20, 64 << 10
 _MOST_SCRAPS = 500_000
 _FATBIN = fatbin.MAGIC.to_bytes(4, "little")
 
@@ -69,7 +69,7 @@ class _Excerpt:
     def _search(self) -> None:
         while window := self._stream.peek(_WINDOW):
             before, found, _ = window.partition(_FATBIN)
-            for pattern in TELLING:
+            for pattern in (*TELLING, SECTION_NAMES):
                 for match in pattern.finditer(before):
                     self._keep(self._at + match.start(), match[0])
             self._skip(len(before) - (0 if found or len(window) < _WINDOW else LONGEST_TELLING))

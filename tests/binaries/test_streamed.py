@@ -20,7 +20,7 @@ DATA = library(
 @pytest.mark.parametrize("piece", [7, 4096, 1 << 20])
 def test_a_file_that_is_larger_than_what_is_kept_gives_the_same_facts(monkeypatch, piece):
     monkeypatch.setattr(streamed, "_HEAD", 65536)
-    monkeypatch.setattr(streamed, "_TAIL", 4096)
+    monkeypatch.setattr(streamed, "_TAIL", 1100)  # The section headers, without their names.
     monkeypatch.setattr(streamed, "_WINDOW", 1000)
     data = library("big.so", code=kernels("sm_80 compute_90", 500), strings=("a" * 90_000, "libcublas.so.12"))
     for each in (data, DATA):
