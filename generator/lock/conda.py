@@ -71,7 +71,13 @@ def python_packages(names: tuple[str, ...], arch: str) -> set[str]:
 
 def _channel() -> tuple[str, Gateway]:
     channel = mirrors.without_login(mirrors.addresses().get("CONDA_MIRROR", "conda-forge"))
-    return channel, Gateway(client=Client([AddHeadersMiddleware(_authorization)]))
+    return channel, _gateway()
+
+
+@cache
+def _gateway() -> Gateway:
+    """One for the whole run, since it keeps the listings that it has parsed."""
+    return Gateway(client=Client([AddHeadersMiddleware(_authorization)]))
 
 
 def _unread(error: Exception) -> Exception:

@@ -11,7 +11,7 @@ from packaging.specifiers import SpecifierSet
 from generator.components import frameworks
 from generator.components.component import Choice
 from generator.core import progress
-from generator.core.versions import matches, series
+from generator.core.versions import matches, numbers, series
 from generator.cuda import libraries
 from generator.lock import wishes
 from generator.lock.conda import pin, resolve_conda
@@ -96,7 +96,7 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
     limits, conda_limits = _stack_constraints(spec, choice) if choice.has_cuda else ([], [])
     # The builder goes first, since a library's newest release may not have its headers or bindings yet.
     builder: tuple[CondaPackage, ...] = ()
-    python = f"python {choice.python}.* *cpython*"
+    python = _cpython(choice.python)
     if tools := framework.contents(choice).builder:
         earlier = next((lock.builder for lock in preferences.own if lock.arch == spec.arch), ())
         builder = resolve_conda([python, *framework.conda(choice), *tools], choice, conda_limits, earlier)
@@ -150,6 +150,12 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
         builder=builder,
     )
     return sources.added_to(lock, versions)
+
+
+def _cpython(version: str) -> str:
+    """Asks conda-forge for CPython with the GIL. Its builds end in `cpython`, and from 3.13 in `cp313` and so on."""
+    major, minor = numbers(version)[:2]
+    return f"python {version}.* " + ("*cpython*" if (major, minor) < (3, 13) else f"*_cp{major}{minor}")
 
 
 def _under(prefix: str) -> str:

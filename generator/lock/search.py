@@ -20,6 +20,8 @@ from generator.solver.query import Query
 from generator.solver.verdict import check
 
 _MOST_TRIES = 24
+#: Newer ones are tried last, since many packages have no wheels for them.
+_USUAL_PYTHON = (3, 12)
 
 
 def find_locks(specs: Sequence[Spec], preferences: Preferences, sibling: Lock | None) -> list[Lock]:
@@ -109,7 +111,8 @@ def _choices_for(spec: Spec) -> Iterator[Choice]:
     indexed = {name.lower() for index in spec.indexes for name in index.packages}
     for option in options(Query.of(spec)):
         version = _narrower(spec.version, option.version)
-        for cuda, python in product(option.cuda, option.pythons):
+        pythons = sorted(option.pythons, key=lambda python: numbers(python) > _USUAL_PYTHON)
+        for cuda, python in product(option.cuda, pythons):
             choice = Choice(version, cuda, option.cudnn, _narrower(spec.python, python) or python, spec.arch)
             is_served = option.default_index or spec.components[0].distribution(choice) in indexed
             if (is_served or serves_framework(spec, choice)) and (not spec.devel or choice.major >= 12):

@@ -90,3 +90,11 @@ def test_an_environments_python_packages_become_wheels(small):
     assert "Taken as wheels, not from conda: six." in small.run("lock").stderr
     assert small.versions().items() >= {"six": "1.16.0", "idna": "3.7"}.items()
     assert {package.name for package in small.images[0].lock.conda} & {"jq", "tree", "six"} == {"jq", "tree"}
+
+
+def test_a_project_that_needs_a_new_python_gets_it(small):
+    (small.path / "pyproject.toml").write_text('[project]\nrequires-python = "==3.13.*"\ndependencies = []')
+    small.write({"framework": "onnxruntime", "cuda": "none", "requirements": "pyproject.toml"})
+    small.run("lock")
+    (python,) = (package for package in small.images[0].lock.conda if package.name == "python")
+    assert python.version.startswith("3.13.") and python.build.endswith("_cp313")

@@ -117,7 +117,7 @@ def _stack(needs: Needs, root: Path, modules: dict[str, str]) -> Iterator[str]:
         yield f'# From .python-version.\npython: "{version[1]}"'
     else:
         allowed = f" and the project's {','.join(needs.python)}" if needs.python else ""
-        yield f"# Python is the newest that fits the packages{allowed}."
+        yield f"# `lock` takes a Python that fits the packages{allowed}."
 
 
 def _code(needs: Needs, root: Path, within: str, *, installed: bool) -> Iterator[str]:
