@@ -129,6 +129,10 @@ def _other_cuda(file: IndexFile, majors: set[int], evidence: str, choice: Choice
 def by_symbols(file: IndexFile, inside: Inside, torch: IndexFile, read: Callable[[IndexFile], Inside]) -> Misfit | None:
     """Holds the symbols that an extension takes from PyTorch against those that the locked PyTorch has."""
     extensions = {path: elf for path, elf in inside.binaries if any(map(_TORCH_LIBRARY.fullmatch, elf.needed))}
+    # A build that is named for one release, as in addon_torch28.so, is loaded only beside that release.
+    extensions = {
+        path: elf for path, elf in extensions.items() if not re.search(r"torch_?\d", PurePosixPath(path).name)
+    }
     # Where most of a package's binaries do without PyTorch, the rest are an optional bridge to it.
     unbundled = [path for path, _ in inside.binaries if ".libs/" not in path]
     if (

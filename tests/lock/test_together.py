@@ -85,7 +85,8 @@ def test_spare_builds_and_bundled_libraries_raise_no_alarm(add):
         extension("libc10.so", name="a210.so", uses=(NEW,)),
     )
     add("whole", "1.0", extension("libcudart.so.11.0", "libgomp.so.1"), ("libcudart.so.11.0", {}), ("libgomp.so.1", {}))
-    chosen = choose("bits", "addon", "whole")
+    add("bridge", "1.0", extension("libc10.so", name="bridge_torch210.so", uses=(NEW,)))
+    chosen = choose("bits", "addon", "whole", "bridge")
     assert (chosen.notes, chosen.apt) == ((), ())
 
 
