@@ -145,6 +145,15 @@ def test_namesakes_each_keep_their_own_pins(small, index):
     assert [small.versions(number)["house-model"] for number in (0, 1)] == ["1.0", "2.0"]
 
 
+def test_only_what_a_lock_added_reaches_the_dockerfile(small):
+    small.run("render")
+    assert "libgl1" not in (small.folder / "Dockerfile").read_text()
+    path = small.folder / "lock.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"schema": 2, "added_apt": ["libgl1"]}))
+    small.run("render")
+    assert "libgl1" in (small.folder / "Dockerfile").read_text()
+
+
 def test_a_new_project_takes_the_shipped_pins(workspace):
     (image,) = shipped().select(["onnxruntime-*-cuda13*-amd64"])
     workspace.write({"framework": "onnxruntime", "version": image.version, "cuda": image.cuda, "python": image.python})
