@@ -8,6 +8,7 @@ from functools import cache
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+from generator.components import frameworks
 from generator.components.component import Choice
 from generator.core.errors import InputError
 from generator.core.parallel import parallel_map
@@ -20,6 +21,8 @@ from generator.lock.wheels import WheelResolver
 from generator.matrix.projects import conda
 from generator.matrix.projects.needs import name_of, vendor_cuda
 from generator.matrix.spec import Spec
+from generator.solver.options import options
+from generator.solver.query import Query
 
 
 def applying(lines: Iterable[str], python: str, arch: str) -> Iterator[Requirement]:
@@ -67,6 +70,26 @@ def wished_cuda(spec: Spec, choice: Choice) -> str | None:
     return next((cuda for cuda in (*named, spec.wishes.cuda) if cuda and cuda != NO_CUDA), None)
 
 
+def second_framework(spec: Spec, choice: Choice) -> list[str] | None:
+    """Where the entry leaves CUDA open and asks for another framework that pins its own, such as torch beside
+    TensorFlow: gives the constraint for that one's newest release with this CUDA, or None if it has none."""
+    limits = []
+    for other in frameworks().values():
+        name = other.distribution(choice)
+        is_second = other.pins_cuda and other.name != spec.framework and not spec.cuda and not spec.overrides
+        # A version or an index for it is the user's own choice.
+        if is_second and name in spec.packages and all(name not in index.packages for index in spec.indexes):
+            if not (version := _newest_for(other.name, choice.cuda, choice.arch)):
+                return None
+            limits.append(f"{name}<={version}.99")
+    return limits
+
+
+@cache
+def _newest_for(framework: str, cuda: str, arch: str) -> str | None:
+    return next((x.version for x in options(Query(framework, cuda=cuda, arch=arch)) if x.default_index), None)
+
+
 def narrowed(spec: Spec, choices: Sequence[Choice]) -> list[Choice]:
     """Keeps the choices that the project's pins and Python allow, with those for its CUDA first."""
     pinned = [x for x in choices if not x.version or all(_allows(pin.specifier, x.version) for pin in _pins(spec, x))]
@@ -78,9 +101,13 @@ def narrowed(spec: Spec, choices: Sequence[Choice]) -> list[Choice]:
             text = f"{spec.origin}: the project asks for Python {spec.wishes.python}, and its {spec.framework} has"
             raise InputError(f"{text} builds for {pythons}.", "Give the entry a `python`, which wins.")
 
-    def distance(choice: Choice) -> tuple[bool, bool]:
+    def distance(choice: Choice) -> tuple[bool, ...]:
         cuda = wished_cuda(spec, choice) or choice.cuda
-        return cuda != choice.cuda, numbers(cuda)[:1] != numbers(choice.cuda)[:1]
+        return (
+            cuda != choice.cuda,
+            numbers(cuda)[:1] != numbers(choice.cuda)[:1],
+            second_framework(spec, choice) is None,
+        )
 
     return sorted(choices, key=distance)
 

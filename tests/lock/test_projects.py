@@ -98,3 +98,9 @@ def test_a_project_that_needs_a_new_python_gets_it(small):
     small.run("lock")
     (python,) = (package for package in small.images[0].lock.conda if package.name == "python")
     assert python.version.startswith("3.13.") and python.build.endswith("_cp313")
+
+
+def test_torch_beside_another_framework_gets_a_cuda_that_both_have():
+    spec = Spec("tensorflow", packages=("torch",))
+    choice = wishes.narrowed(spec, [Choice("2.20", cuda, None, "3.12", "amd64") for cuda in ("12.9", "12.8")])[0]
+    assert (choice.cuda, wishes.second_framework(spec, choice)) == ("12.8", ["torch<=2.10.99"])
