@@ -54,6 +54,14 @@ def _entry(spec: Spec) -> str:
     return input_checksum(replace(spec, arch=""))
 
 
+def _warn_of_other_files(spec: Spec, lock: Lock) -> None:
+    """A lock that exists keeps its files, even where the project lists other hashes."""
+    try:
+        refuse_other_files(spec, lock)
+    except InputError as error:
+        progress.say(f"warning: {error.message}\nThe lock stays as it is. `lock --upgrade` holds it to those hashes.")
+
+
 class Run:
     """One run of `lock`, and what has come of it."""
 
@@ -91,7 +99,7 @@ class Run:
             missing = [spec for spec in specs if spec not in kept]
             locks = kept | (self._resolve(missing, list(kept.values())) if missing else {})
             for spec, lock in kept.items():
-                refuse_other_files(spec, lock)
+                _warn_of_other_files(spec, lock)
             if any(self.packages & names_in(lock) for lock in locks.values()):
                 with progress.step(f"Upgrading {', '.join(sorted(self.packages))} in {self.targets[specs[0]].tag}"):
                     first, home = locks[specs[0]], self.project.home
