@@ -1,5 +1,6 @@
 """`lock`: gives each selected image a lock, and leaves every other lock as it is."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -54,14 +55,6 @@ def _entry(spec: Spec) -> str:
     return input_checksum(replace(spec, arch=""))
 
 
-def _warn_of_other_files(spec: Spec, lock: Lock) -> None:
-    """A lock that exists keeps its files, even where the project lists other hashes."""
-    try:
-        refuse_other_files(spec, lock)
-    except InputError as error:
-        progress.say(f"warning: {error.message}\nThe lock stays as it is. `lock --upgrade` holds it to those hashes.")
-
-
 class Run:
     """One run of `lock`, and what has come of it."""
 
@@ -99,7 +92,7 @@ class Run:
             missing = [spec for spec in specs if spec not in kept]
             locks = kept | (self._resolve(missing, list(kept.values())) if missing else {})
             for spec, lock in kept.items():
-                _warn_of_other_files(spec, lock)
+                self._check_hashes(spec, lock)
             if any(self.packages & names_in(lock) for lock in locks.values()):
                 with progress.step(f"Upgrading {', '.join(sorted(self.packages))} in {self.targets[specs[0]].tag}"):
                     first, home = locks[specs[0]], self.project.home
@@ -135,6 +128,16 @@ class Run:
             locks = find_locks(specs, preferences, siblings[0] if siblings else None)
         self.fresh += locks
         return dict(zip(specs, locks, strict=True))
+
+    def _check_hashes(self, spec: Spec, lock: Lock) -> None:
+        """A lock of version 1 was made without the project's hashes, so it gets a warning and stays in use."""
+        try:
+            refuse_other_files(spec, lock)
+        except InputError as error:
+            stored = self.project.folder(self.targets[spec]) / LOCK_FILE
+            if json.loads(stored.read_bytes())["schema"] > 1:
+                raise
+            progress.say(f"warning: {error.message}\n{error.remedy}")
 
     def _with_apt(self, image: Target) -> Lock:
         """A lock that has no record of its system packages gets one only when it changes anyway."""
