@@ -1,8 +1,10 @@
 """An image promises to run on one CPU, and so on every CPU that can do more. `--cpu` may have emulated another."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
+from generator.core.errors import InputError
 from generator.core.findings import Finding
 from generator.hardware.cpus import Cpu, parse_cpu
 from generator.verify.evidence import Evidence, LevelResult
@@ -11,8 +13,12 @@ from generator.verify.model import not_run
 
 def broken_cpus(statuses: Mapping[str, str], promised: Cpu) -> list[str]:
     """The CPUs that the promise covers, and on which the image failed."""
-    failed = (name for name, status in statuses.items() if status == "failed")
-    return [name for name in failed if set(promised.features) <= set(parse_cpu(name).features)]
+    broken = []
+    for name, status in statuses.items():
+        with suppress(InputError):  # A later release may know more CPUs. It has then failed the level itself.
+            if status == "failed" and promised.features <= parse_cpu(name).features:
+                broken.append(name)
+    return broken
 
 
 def counted(result: LevelResult, promised: Cpu, earlier: Evidence | None, also: Mapping[str, str]) -> LevelResult:

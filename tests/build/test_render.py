@@ -94,7 +94,7 @@ def test_another_matrix_in_the_same_folder_leaves_these_locks(small):
     ("damage", "message"),
     [
         (lambda text: text[: len(text) // 2], "is damaged"),
-        (lambda text: text.replace('"schema": 1', '"schema": 2'), "Upgrade"),
+        (lambda text: text.replace('"schema": 1', '"schema": 99'), "Upgrade"),
         (lambda text: text.replace('"name": "numpy"', '"name": "numpy\' && id #"'), "is damaged"),
         (lambda text: text.replace('"name": "numpy"', '"name": "numpy\\nRUN id"'), "is damaged"),
     ],

@@ -22,7 +22,8 @@ def published(framework, version, cuda, cudnn=None, *, arch="amd64", gpu="not-ru
     config = {"Labels": labels_of(entry) | (labels or {})}
     document = {"architecture": arch, "created": "2026-01-05T08:00:00Z", "config": config}
     layer = oci.Descriptor(media_type=oci.LAYER + "gzip", digest=digest, size=size)
-    return StoredImage(digest, document, source=None, blobs=(layer,), manifest=None), Attached((), evidence, ())
+    manifest = oci.Manifest.make(oci.Descriptor(media_type=oci.CONFIG, digest=digest, size=2), [layer], {})
+    return StoredImage(digest, document, source=None, blobs=(layer,), manifest=manifest), Attached((), evidence, ())
 
 
 def catalog(*images):

@@ -55,7 +55,8 @@ def test_measurements_win_over_the_tables():
     ],
 )
 def test_emulated_cpus_win_over_the_tables(framework, version, cpus, feature):
-    assert feature in needs(framework, version, "13.2", "9.28", measured={"cpus": cpus}).cpu_features
+    promise = {labels.CPU: "haswell"}  # A failure on a promised CPU would leave the image out.
+    assert feature in needs(framework, version, "13.2", "9.28", measured={"cpus": cpus}, labels=promise).cpu_features
 
 
 def test_a_framework_compiled_with_its_image_serves_what_it_was_compiled_for():

@@ -64,7 +64,7 @@ def test_text_from_a_registry(place, text):
     if place == "digest":
         image = replace(IMAGE, digest=text)
     elif place == "compression":
-        image = replace(IMAGE, blobs=(replace(IMAGE.blobs[0], media_type=text),))
+        image = replace(IMAGE, blobs=(IMAGE.blobs[0].model_copy(update={"media_type": text}),))
     elif place.startswith("gpu-images."):
         image = replace(IMAGE, document=IMAGE.document | {"config": {"Labels": IMAGE.labels | {place: text}}})
     else:
