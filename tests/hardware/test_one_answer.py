@@ -121,7 +121,7 @@ def test_run_starts_the_image_that_check_allows(tmp_path, monkeypatch):
 def test_doctor_answers_as_check():
     report = examine(sys.executable)
     runtime = Library("libcudart", "12.8", "/site-packages/nvidia/libcudart.so.12")
-    torch = Framework("torch", "2.10.0", True, None, code_of("pytorch"), (runtime,), None)
+    torch = Framework("torch", (runtime,), printed="", version="2.10.0", cuda=True, gpu_code=code_of("pytorch"))
     for gpu, driver in itertools.product(GPUS, DRIVERS):
         there = replace(report, host=host(gpu, driver), python=replace(report.python, frameworks=(torch,)))
         assert obstacle(find_faults(there)) == checked("pytorch", gpu, driver), (gpu, driver)
