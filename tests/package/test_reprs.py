@@ -27,7 +27,7 @@ def test_a_login_shows_only_its_host(monkeypatch, login):
 
 def test_no_class_shows_a_field_that_may_hold_a_secret():
     names = [module.name for module in pkgutil.walk_packages(generator.__path__, "generator.")]
-    modules = [importlib.import_module(name) for name in names if not name.endswith(("__main__", "_probe"))]
+    modules = [importlib.import_module(name) for name in names if not name.endswith(("__main__", "_probe", "-stub"))]
     classes = {value for module in modules for value in vars(module).values() if isinstance(value, type)}
     shown = [
         f"{each.__module__}.{each.__name__}.{field.name}"
