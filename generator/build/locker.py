@@ -71,6 +71,7 @@ class Run:
         self.packages, self.dry_run = packages, dry_run
         self.targets = {image.spec: image for image in project.images}
         self.current_base = cache(bases.current)
+        self.preferences = partial(Preferences, home=project.home, describe=partial(describe, project.home))
         self.fresh: list[Lock] = []
         #: The selected images that have a lock now, and the ids whose lock was written.
         self.images: list[Target] = []
@@ -95,9 +96,8 @@ class Run:
                 self._check_hashes(spec, lock)
             if any(self.packages & names_in(lock) for lock in locks.values()):
                 with progress.step(f"Upgrading {', '.join(sorted(self.packages))} in {self.targets[specs[0]].tag}"):
-                    first, home = locks[specs[0]], self.project.home
-                    preferences = Preferences(first.base, first.matrix, home=home, describe=partial(describe, home))
-                    locks = upgraded(locks, self.packages, preferences)
+                    first = locks[specs[0]]
+                    locks = upgraded(locks, self.packages, self.preferences(first.base, first.matrix))
             if self.system:
                 locks = {spec: replace(lock, base=self._base(spec)) for spec, lock in locks.items()}
             locks = {spec: self._with_apt(Target(spec, lock)) for spec, lock in locks.items()}
@@ -120,10 +120,9 @@ class Run:
             own = [*siblings, *(lock for _, lock in alike)]
             neighbours, outdated = [image.lock for image in self.targets.values() if image.lock], []
         matrix = quote(self.project.matrix.path.name, safe="")
-        preferences = Preferences(self._base(specs[0], *own, *neighbours), matrix, own, neighbours, outdated)
-        home = self.project.home
+        base = self._base(specs[0], *own, *neighbours)
         shipped = () if self.upgrade else shipped_locks()
-        preferences = replace(preferences, shipped=shipped, home=home, describe=partial(describe, home))
+        preferences = self.preferences(base, matrix, own, neighbours, outdated, shipped=shipped)
         with progress.step(f"Locking {Target(specs[0]).tag} for {' and '.join(spec.arch for spec in specs)}"):
             locks = find_locks(specs, preferences, siblings[0] if siblings else None)
         self.fresh += locks
