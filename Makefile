@@ -8,7 +8,7 @@ MACHINE := $(subst arm64,aarch64,$(shell uname -m))
 ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,amd64)
 QEMU := qemu-$(MACHINE)-static
 # What `make image` builds: any SELECT.
-IMAGE ?= pytorch-*-cuda13*-$(ARCH)
+IMAGE ?= pytorch-*-cuda13.2*-$(ARCH)
 
 .PHONY: image test test-all end-to-end lint drift matrix bench registry env engine engine-stop emulation tools
 .PHONY: programs test-programs

@@ -46,7 +46,7 @@ def devel(workspace, engine):
         workspace.run("clean", "test-devel")
 
 
-@pytest.mark.parametrize("pattern", ["cuda12*", "cuda13*"])
+@pytest.mark.parametrize("pattern", ["cuda12*", "cuda13.2*"])
 def test_nvcc_compiles_and_links_a_kernel(engine, devel, workspace, pattern):
     image = devel(pattern)
     script = "nvcc -arch=sm_86 /tmp/kernel.cu -lcudnn -o /tmp/kernel && /tmp/kernel"
@@ -55,5 +55,5 @@ def test_nvcc_compiles_and_links_a_kernel(engine, devel, workspace, pattern):
 
 
 def test_a_pytorch_cuda_extension_builds(engine, devel):
-    image = devel("pytorch-*-cuda13*")
+    image = devel("pytorch-*-cuda13.2*")
     assert shell(engine, image, "python /tmp/build.py", files={"/tmp/build.py": EXTENSION}, deadline=1200) == "3"

@@ -136,7 +136,7 @@ def test_a_full_disk_leaves_the_old_files_whole(small):
 
 
 def test_a_build_that_cannot_fit_does_not_start(engine, monkeypatch):
-    torch, jax = (shipped().select([f"{name}-*-cuda13*-amd64"]) for name in ("pytorch", "jax"))
+    torch, jax = (shipped().select([f"{name}-*-cuda13.2*-amd64"]) for name in ("pytorch", "jax"))
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=4e9))
     with pytest.raises(MachineError, match=r"needs about \d\.\d GB.* has 4.0 GB free"):
         pipeline.require_space(engine, jax, [])

@@ -160,7 +160,7 @@ def test_a_killed_build_names_nothing_and_two_at_once_finish_it(private, index, 
 
 @pytest.mark.slow
 def test_another_python_layer_shares_cuda_and_all_below_it(private, engine):
-    wheels = shipped().select(["pytorch-*-cuda13*-amd64"])[0].lock.wheels
+    wheels = shipped().select(["pytorch-*-cuda13.2*-amd64"])[0].lock.wheels
     runtime = next(wheel for wheel in wheels if wheel.name == "nvidia-cuda-runtime")
     image, built = private.images[0], []
     for python in (image.lock.python, "3.12.99"):

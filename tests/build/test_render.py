@@ -127,7 +127,7 @@ def test_an_unknown_selection_names_the_nearest(small):
 
 @pytest.mark.parametrize("arch", ["amd64", "arm64"])
 def test_jax_starts_with_pytorchs_layers(arch):
-    torch, jax = (shipped().select([f"{name}-*-cuda13*-{arch}"])[0] for name in ("pytorch", "jax"))
+    torch, jax = (shipped().select([f"{name}-*-cuda13.2*-{arch}"])[0] for name in ("pytorch", "jax"))
     assert (torch.lock.base, torch.lock.conda) == (jax.lock.base, jax.lock.conda)
     torch_layers, jax_layers = (wheel_layers(image.spec, image.lock).cuda for image in (torch, jax))
     assert [layer.comment for layer in jax_layers[7:]] == ["CUDA compiler"]

@@ -77,7 +77,7 @@ def test_an_index_needs_its_password_and_alone_serves_its_packages(small, index)
 
 def test_a_new_entry_shares_pytorchs_wheels_and_keeps_its_newest_version(workspace):
     """Held to these pins with its `ctk` extra, CuPy falls back to 13.6."""
-    (torch,) = shipped().select(["pytorch-*-cuda13*-amd64"])
+    (torch,) = shipped().select(["pytorch-*-cuda13.2*-amd64"])
     workspace.borrow(torch.id)
     before = workspace.snapshot()
     common = {"cuda": torch.spec.cuda, "python": "3.12"}
@@ -155,7 +155,7 @@ def test_only_what_a_lock_added_reaches_the_dockerfile(small):
 
 
 def test_a_new_project_takes_the_shipped_pins(workspace):
-    (image,) = shipped().select(["onnxruntime-*-cuda13*-amd64"])
+    (image,) = shipped().select(["onnxruntime-*-cuda13.2*-amd64"])
     workspace.write({"framework": "onnxruntime", "version": image.version, "cuda": image.cuda, "python": image.python})
     workspace.run("lock")
     lock = workspace.images[0].lock

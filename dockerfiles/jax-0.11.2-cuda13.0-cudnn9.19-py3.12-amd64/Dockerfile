@@ -1,0 +1,134 @@
+# jax-0.11.2-cuda13.0-cudnn9.19-py3.12-amd64
+# The context is this folder. From here: docker build .
+# Generated from the matrix and lock.json. To change it, edit the matrix and run `render`.
+
+ARG BASE=debian:12-slim
+
+FROM ${BASE} AS base
+LABEL gpu-images.made=stage
+
+# COPY gives its target folder the time of day, and so a new digest. A tree copied to / keeps its times.
+FROM base AS helper
+COPY image-layer /tree/usr/local/sbin/
+RUN find /tree -exec touch -d 2000-01-01T00:00Z {} +
+
+FROM base AS system
+COPY --from=helper /tree /
+
+# `lock --system` moves this day, so that the security fixes since then are taken in.
+ARG REFRESHED=2026-12-25
+RUN image-layer apt --upgrade ca-certificates libnss-wrapper tini
+
+# The installers. Of this stage only uv and /opt/python reach the image.
+FROM system AS installers
+RUN image-layer apt python3-pip
+COPY installers.txt /tmp/
+RUN image-layer run python3 -m pip install --quiet --no-compile --no-deps --only-binary :all: --require-hashes --target /opt/installers -r /tmp/installers.txt
+COPY install-conda /usr/local/sbin/
+
+FROM installers AS python
+COPY conda.txt /tmp/
+RUN image-layer run sh -c 'install-conda /tmp/conda.txt /opt/python \
+    && cp /opt/installers/bin/uv /opt/python/bin/'
+RUN image-layer run sh -c 'mkdir -p /tree/opt \
+    && mv /opt/python /tree/opt/'
+
+FROM system
+COPY --from=python /tree /
+ENV PATH=/opt/python/bin:/opt/user/bin:/usr/local/cuda/bin:/usr/local/nvidia/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+
+# CUDA runtime
+RUN image-layer wheels \
+    'nvidia-cuda-nvrtc==13.0.88 --hash=sha256:ad9b6d2ead2435f11cbb6868809d2adeeee302e9bb94bcf0539c7a40d80e8575' \
+    'nvidia-cuda-runtime==13.0.96 --hash=sha256:7f82250d7782aa23b6cfe765ecc7db554bd3c2870c43f3d1821f1d18aebf0548' \
+    'nvidia-nvjitlink==13.0.88 --hash=sha256:13a74f429e23b921c1109976abefacc69835f2f433ebd323d3946e11d804e47b'
+
+# cuBLAS
+RUN image-layer wheels \
+    'nvidia-cublas==13.1.0.3 --hash=sha256:ee8722c1f0145ab246bccb9e452153b5e0515fd094c3678df50b2a0888b8b171'
+
+# cuFFT
+RUN image-layer wheels \
+    'nvidia-cufft==12.0.0.61 --hash=sha256:6c44f692dce8fd5ffd3e3df134b6cdb9c2f72d99cf40b62c32dde45eea9ddad3'
+
+# cuDNN
+RUN image-layer wheels \
+    'nvidia-cudnn-cu13==9.19.0.56 --hash=sha256:d20e1734305e9d68889a96e3f35094d733ff1f83932ebe462753973e53a572bf'
+
+# cuSPARSE and cuSOLVER
+RUN image-layer wheels \
+    'nvidia-cusolver==12.0.4.66 --hash=sha256:0a759da5dea5c0ea10fd307de75cdeb59e7ea4fcb8add0924859b944babf1112' \
+    'nvidia-cusparse==12.6.3.3 --hash=sha256:2b3c89c88d01ee0e477cb7f82ef60a11a4bcd57b6b87c33f789350b59759360b'
+
+# NCCL
+RUN image-layer wheels \
+    'nvidia-nccl-cu13==2.28.9 --hash=sha256:e4553a30f34195f3fa1da02a6da3d6337d28f2003943aa0a3d247bbc25fefc42'
+
+# NVSHMEM and CUPTI
+RUN image-layer wheels \
+    'nvidia-cuda-cupti==13.0.85 --hash=sha256:4eb01c08e859bf924d222250d2e8f8b8ff6d3db4721288cf35d14252a4d933c8' \
+    'nvidia-nvshmem-cu13==3.4.5 --hash=sha256:290f0a2ee94c9f3687a02502f3b9299a9f9fe826e6d0287ee18482e78d495b80'
+
+# CUDA compiler
+RUN image-layer wheels \
+    'nvidia-cuda-crt==13.0.88 --hash=sha256:2c8043c7c9e02492716426e9919fc78d2c5b3b2a7a768a88e952676b08aa55a4' \
+    'nvidia-cuda-nvcc==13.0.88 --hash=sha256:56fe502eb77625a12f25172caa3cdddb4e4c8ba2c8c17dba44b164761b380f03' \
+    'nvidia-nvvm==13.0.88 --hash=sha256:c5f41ffeb6466944a026dfa5317d7d85355c119bbec279205d22f1869d1054e0'
+
+# jax-cuda13-pjrt
+RUN image-layer wheels \
+    'jax-cuda13-pjrt==0.11.2 --hash=sha256:e5ff589d43064913bb74027682d89639c7ea48f9f81c2bae6fc75117e913f93e'
+
+# jaxlib
+RUN image-layer wheels \
+    'jaxlib==0.11.2 --hash=sha256:6338a1f0956f60d02529404ac33a8070015a52635cdb6bbb15d0d199757077bb'
+
+# Python packages
+RUN image-layer wheels \
+    'jax==0.11.2 --hash=sha256:59e7ed9bd9ace049f4856752fe580c890e0164e1c023f40fadac386408daad66' \
+    'jax-cuda13-plugin==0.11.2 --hash=sha256:ad353ed18772610560dfa28d5e154d9ed377fd2572820a48f5b5591037b87909' \
+    'ml-dtypes==0.7.0 --hash=sha256:3c4e47f553a04d33886160a9600e2313e5bee8c1c3da997baa23c8fecbfab189' \
+    'numpy==2.5.2 --hash=sha256:3cdec01fa790a186d430433fdd4d4ffb70eed6f0eeb4bf05c8dbe2dce0a9bcb8' \
+    'opt-einsum==3.4.0 --hash=sha256:69bb92469f86a1565195ece4ac0323943e83477171b91d24c35afe028a90d7cd' \
+    'pip==26.3.1 --hash=sha256:5a08f47025d7d2502ca1434017098ba9ad26ab253cbfde8065aa4accc0d22afb' \
+    'scipy==1.18.1 --hash=sha256:f55fa87b6c612ecd6b058f167c53231b1d14e412efe361d3d6e38b3631c73218'
+
+# Any user can work here: with `--user`, files made in a mounted folder keep their owner.
+COPY entrypoint link-cuda /usr/local/bin/
+COPY constraints.txt /etc/gpu-images/
+RUN image-layer run sh -c 'link-cuda \
+    && groupadd --non-unique --gid 1000 user \
+    && useradd --non-unique --uid 1000 --gid 1000 --password "*" --shell /bin/bash --no-log-init user \
+    && install -d -m 1777 -o 1000 -g 1000 /home/user /opt/user /workspace \
+    && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh'
+ENV HOME="/home/user" \
+    USER="user" \
+    LANG="C.UTF-8" \
+    TINI_VERBOSITY="0" \
+    PYTHONUSERBASE="/opt/user" \
+    PIP_CONSTRAINT="/etc/gpu-images/constraints.txt" \
+    UV_CONSTRAINT="/etc/gpu-images/constraints.txt" \
+    LD_LIBRARY_PATH="/usr/local/nvidia/lib64:/usr/local/nvidia/lib" \
+    NVIDIA_DRIVER_CAPABILITIES="compute,utility" \
+    JAX_SKIP_CUDA_CONSTRAINTS_CHECK="1"
+
+# How a container starts
+USER 1000:1000
+WORKDIR /workspace
+ENTRYPOINT ["/usr/bin/tini", "--", "/usr/local/bin/entrypoint"]
+CMD ["bash"]
+ARG BASE
+LABEL org.opencontainers.image.base.name="${BASE}"
+LABEL org.opencontainers.image.title="jax" \
+    org.opencontainers.image.version="jax-0.11.2-cuda13.0-cudnn9.19-py3.12" \
+    org.opencontainers.image.description="jax 0.11.2, CUDA 13.0, cuDNN 9.19.0.56, Python 3.12.13" \
+    gpu-images.id="jax-0.11.2-cuda13.0-cudnn9.19-py3.12-amd64" \
+    gpu-images.tag="jax-0.11.2-cuda13.0-cudnn9.19-py3.12" \
+    gpu-images.name="jax" \
+    gpu-images.framework="jax" \
+    gpu-images.version="0.11.2" \
+    gpu-images.cuda="13.0" \
+    gpu-images.cudnn="9.19.0.56" \
+    gpu-images.python="3.12.13" \
+    gpu-images.min-driver="580.65.06" \
+    gpu-images.made="image"
