@@ -13,25 +13,23 @@ from generator.engine import Engine
 from generator.lock import mirrors
 from generator.lock.project import Target
 
-_INSTALL = {
-    "pip": "RUN python -m ensurepip && PIP_CERT=/tmp/ca.pem python -m pip install --no-cache-dir --no-deps "
-    "-r /tmp/requirements.txt\n",
-    # The cache mount lets the later images of a family skip the downloads that they share.
-    "uv": "RUN --mount=type=cache,target=/root/.cache/uv SSL_CERT_FILE=/tmp/ca.pem uv pip install --system "
-    "--link-mode copy --compile-bytecode --no-deps -r /tmp/requirements.txt\n",
-}
+#: The cache mount lets the later images of a family skip the downloads that they share.
+_INSTALL = (
+    "RUN --mount=type=cache,target=/root/.cache/uv SSL_CERT_FILE=/tmp/ca.pem uv pip install --system "
+    "--link-mode copy --compile-bytecode --no-deps -r /tmp/requirements.txt\n"
+)
 
 
-def build_peer(rig: Rig, peer: str, image: Target, base: str, reference: str) -> None:
-    folder = _write(rig.folder / "peers" / peer / image.id, rig.project, peer, image)
-    builder = ["docker", "build"] if peer == "pip" else ["docker-buildx", "build", "--load", "--provenance=false"]
+def build_peer(rig: Rig, image: Target, base: str, reference: str) -> None:
+    folder = _write(rig.folder / "peers" / image.id, rig.project, image)
+    builder = ["docker-buildx", "build", "--load", "--provenance=false"]
     with host_settings(Engine.connect(), image) as settings:
         arguments = settings.arguments | {"BASE": base}
         options = ["--network=host", *(f"--build-arg={name}" for name in arguments), f"--tag={reference}"]
         rig.run(*builder, *options, folder, env=arguments)
 
 
-def _write(folder: Path, home: Path, peer: str, image: Target) -> Path:
+def _write(folder: Path, home: Path, image: Target) -> Path:
     """Up to Python it is our own Dockerfile, so the base is the same. So are versions, bytecode and compiler."""
     plan = make_plan(image, home)
     first_wheels = plan.steps.index(Stage("system")) + 3
@@ -41,7 +39,7 @@ def _write(folder: Path, home: Path, peer: str, image: Target) -> Path:
     index = mirrors.python_index()
     requirements = [f"--index-url {index}"] * bool(index) + [f"{w.name}=={w.version}" for w in image.locked.wheels]
     files |= {
-        "Dockerfile": f"{head}COPY ca.pem requirements.txt /tmp/\n{_INSTALL[peer]}".encode(),
+        "Dockerfile": f"{head}COPY ca.pem requirements.txt /tmp/\n{_INSTALL}".encode(),
         "requirements.txt": "\n".join(requirements).encode(),
         "ca.pem": mirrors.trusted_certificates().encode(),
     }

@@ -1,7 +1,6 @@
 """The benchmark's own engines and registries, and a stopwatch."""
 
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -11,8 +10,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import httpx
+
+from generator.oci.reference import Reference
 
 ROOT = Path(__file__).parent.parent
 _MANIFESTS = "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json"
@@ -30,7 +32,7 @@ class Rig:
     @property
     def environment(self) -> dict[str, str]:
         own = {"DOCKER_HOST": f"unix://{self.folder}/docker.sock", "GPU_IMAGES_HOME": str(self.folder / "home")}
-        own["GPU_IMAGES_CACHE"] = str(self.folder / "cache")
+        own |= {"GPU_IMAGES_CACHE": str(self.folder / "cache"), "GPU_IMAGES_BOOTSTRAP": "1"}
         return os.environ | own | {"PYTHONPATH": str(ROOT), "DOCKER_BUILDKIT": "0"}
 
     def run(self, *command: str | Path, env: dict[str, str] | None = None) -> str:
@@ -50,23 +52,27 @@ class Rig:
         self.memory[arguments[0]] = max(self.memory.get(arguments[0], 0), usage.ru_maxrss * 1024 / 1e6)
         return output.strip()
 
-    def empty(self, keep: str | None = None) -> None:
-        """Removes every image except `keep`, all build cache, and our downloads and layer store."""
+    @property
+    def saved_base(self) -> Path:
+        return self.folder / "base.tar"
+
+    def empty(self, keep: str, *, with_base: bool = True) -> None:
+        """Removes every image, all build cache, and our downloads and layer store. The base `keep` can come back."""
         shutil.rmtree(self.folder / "cache", ignore_errors=True)
-        saved = self.folder / "kept.tar"
-        if keep and not saved.exists():
-            self.run("docker", "save", "--output", saved, keep)
+        if not self.saved_base.exists():
+            self.run("docker", "save", "--output", self.saved_base, keep)
         self.run("docker", "system", "prune", "--all", "--force")
         self.run("docker", "builder", "prune", "--all", "--force")
-        if keep:
-            self.run("docker", "load", "--input", saved)
+        if with_base:
+            self.run("docker", "load", "--input", self.saved_base)
 
 
 @contextmanager
 def private_engine(folder: Path, project: Path, store: str) -> Iterator[Rig]:
+    """Starts an engine on the host's network: a namespace's relay would slow the peer's downloads and pushes."""
     script = ROOT / "scripts/second-engine.sh"
     try:
-        subprocess.run([script, "start", folder, store], check=True)
+        subprocess.run([script, "start", folder, store, "host"], check=True)
         yield Rig(folder, project)
     finally:
         subprocess.run([script, "stop", folder], check=True)
@@ -81,15 +87,23 @@ class Registry:
     def stored_bytes(self) -> int:
         return sum(path.stat().st_size for path in self.folder.glob("docker/registry/v2/blobs/**/data"))
 
-    def served_bytes(self) -> int:
-        log = (self.folder / "log").read_text()
-        return sum(map(int, re.findall(r'"GET /v2/\S+/blobs/\S+ HTTP/1.1" 20[06] (\d+)', log)))
-
     def layers(self, reference: str) -> dict[str, int]:
-        """Compressed sizes by digest."""
-        name, version = re.split("[@:]", reference.removeprefix(self.address + "/"), maxsplit=1)
-        response = httpx.get(f"http://{self.address}/v2/{name}/manifests/{version}", headers={"Accept": _MANIFESTS})
-        return {layer["digest"]: layer["size"] for layer in response.raise_for_status().json()["layers"]}
+        """Gives compressed sizes by digest."""
+        return {layer["digest"]: layer["size"] for layer in self._manifest(reference)["layers"]}
+
+    def package_layers(self, reference: str) -> dict[str, int]:
+        """Keeps those of `layers` that hold wheels."""
+        config = self._get(reference, f"blobs/{self._manifest(reference)['config']['digest']}")
+        steps = [entry.get("created_by", "") for entry in config["history"] if not entry.get("empty_layer")]
+        layers = zip(self.layers(reference).items(), steps, strict=True)
+        return dict(layer for layer, step in layers if "image-layer wheels" in step)
+
+    def _manifest(self, reference: str) -> Any:
+        return self._get(reference, f"manifests/{Reference.parse(reference).target}")
+
+    def _get(self, reference: str, path: str) -> Any:
+        url = f"http://{self.address}/v2/{Reference.parse(reference).name}/{path}"
+        return httpx.get(url, headers={"Accept": _MANIFESTS}).raise_for_status().json()
 
 
 @contextmanager
@@ -106,6 +120,8 @@ def empty_registry(folder: Path) -> Iterator[Registry]:
     try:
         while "listening on" not in (folder / "log").read_text() and server.poll() is None:
             time.sleep(0.1)
+        if server.poll() is not None:
+            sys.exit(f"The registry did not start:\n{(folder / 'log').read_text()}")
         yield Registry(folder, address)
     finally:
         server.terminate()

@@ -15,7 +15,7 @@ from generator.lock.model import LOCK_FILE, input_checksum
 from generator.lock.project import Project, Target
 
 COMMANDS = (["list"], ["check"], ["render", "--check"])
-_KEYS = ("name", "framework", "version", "cuda", "cudnn", "python", "arch", "gpus", "cpu")
+_KEYS = ("name", "framework", "version", "cuda", "cudnn", "python", "arch", "gpus", "cpu", "packages", "constraints")
 
 
 def write_matrix(folder: Path, count: int) -> Path:

@@ -8,42 +8,43 @@ _UNITS = {"s": (1, "{:.0f} s"), "short": (1, "{:.2f} s"), "GB": (1e9, "{:.2f} GB
 
 def render(figures: dict[str, float]) -> str:
     f = defaultdict(lambda: nan, figures)
-    family = {who: f[f"build {who}"] + f[f"others {who}"] for who in ("ours", "layers", "pip", "uv")}
-    same = f["same bytes"]
-    to_registry = f["build layers"] + f["test layers"] + f["publish layers"]
-    uv_to_registry = f["build uv"] + f["publish peer"]
+    ours = f["build ours"] + f["test ours"] + f["publish ours"]
+    our_others = f["build others ours"] + f["test others ours"] + f["publish others ours"]
+    peer, peer_others = f["build uv"] + f["publish peer"], f["build others uv"] + f["publish others peer"]
+    family = {who: f[f"build {who}"] + f[f"build others {who}"] for who in ("ours", "uv")}
+    same = f"{f['same package layers']:.0f} of {f['package layers']:.0f}"
     rows = [
-        _ratio("Cold build, PyTorch, against pip", f["build ours"], f["build pip"], "s"),
-        _ratio("The same with buildx, against uv", f["build buildx"], f["build uv"], "s"),
-        _ratio("Cold build, the family, against pip", family["ours"], family["pip"], "s"),
-        _ratio("Cold build, the family, against uv", family["ours"], family["uv"], "s"),
-        _ratio("Publish PyTorch, gzip", f["publish gzip"], f["publish peer"], "s"),
-        _ratio("Publish PyTorch, zstd", f["publish zstd"], f["publish peer"], "s"),
+        _ratio("PyTorch from its lock to tested and published; the peer builds and pushes", ours, peer, "s"),
+        _ratio("The family, the same", ours + our_others, peer + peer_others, "s"),
+        _ratio("Cold build, PyTorch", f["build ours"], f["build uv"], "s"),
+        _ratio("The same with `--builder sdk`", f["build sdk"], f["build uv"], "s"),
+        _ratio("Cold build, the family", family["ours"], family["uv"], "s"),
+        _ratio("Publish PyTorch", f["publish ours"], f["publish peer"], "s"),
+        _ratio("The same, against `docker push` of our own image", f["publish ours"], f["docker push ours"], "s"),
+        _ratio("Publish PyTorch with zstd", f["publish zstd"], f["publish peer"], "s"),
+        _ratio("The `static` level after a build, against `docker save`", f["static"], f["docker save"], "s"),
         _ratio("The family in the registry", f["stored ours"], f["stored peer"], "GB"),
-        _ratio("Pull JAX beside PyTorch, classic store", f["jax bytes classic"], f["jax bytes peer"], "GB"),
-        _ratio("Pull JAX beside PyTorch, containerd", f["jax bytes containerd"], f["jax bytes peer"], "GB"),
-        _ratio("Cold pull to first conv, gzip", f["pull gzip"], f["pull peer"], "s"),
-        _ratio("Cold pull to first conv, zstd", f["pull zstd"], f["pull peer"], "s"),
+        _ratio("Pull JAX beside PyTorch", f["jax bytes ours"], f["jax bytes peer"], "GB"),
+        _ratio("Cold pull to first convolution", f["pull gzip"], f["pull peer"], "s"),
+        _ratio("The same with zstd", f["pull zstd"], f["pull peer"], "s"),
         _figure("Largest layer, compressed", f["largest layer"], "GB"),
         _figure("Build with nothing changed, no network", f["unchanged"], "short"),
-        _figure("Add one small package: lock and build", f["add package"], "s"),
-        _figure("Add one small package: push", f["add package bytes"], "MB"),
-        _row("Bytes that two cold builds share", same, f"{same:.1%}"),
-        *(_figure(f"`{name}`, 200 images", f[f"{name} 200"], "short") for name in ("list", "check", "render")),
-        *(_figure(f"`{name}`, 2,000 images", f[f"{name} 2000"], "short") for name in ("list", "check", "render")),
-        _figure("The generator's memory, any command", f["memory"] * 1e6, "MB"),
-        _ratio("Layers: cold build, PyTorch, against uv", f["build layers"], f["build uv"], "s"),
-        _ratio("Layers: cold build, the family, against uv", family["layers"], family["uv"], "s"),
-        _ratio("Layers: publish PyTorch", f["publish layers"], f["publish peer"], "s"),
-        _ratio("Layers: PyTorch from lock to tested and published, against uv", to_registry, uv_to_registry, "s"),
-        _ratio("Layers: the family in the registry", f["stored layers"], f["stored peer"], "GB"),
-        _ratio("Layers: cold pull to first conv", f["pull layers"], f["pull peer"], "s"),
-        _figure("Layers: `audit` after a build", f["static layers"], "s"),
-        _figure("Layers: add one small package, audit and push", f["add package layers"], "s"),
-        _figure("Layers: the generator's memory", f["memory layers"] * 1e6, "MB"),
+        _figure("Add one small package: lock, build, audit and push", f["add package"], "s"),
+        _figure("Add one small package: bytes pushed", f["add package bytes"], "MB"),
+        _figure("A changed base: build and push", f["refresh"], "s"),
+        _figure("A changed base: package bytes downloaded", f["refresh downloaded"], "MB"),
+        _figure("A changed base: package bytes compressed and uploaded", f["refresh uploaded"], "MB"),
+        _row("Package layers with the same digest on both image stores", f["same package layers"], same),
+        *(_scale(f, name) for name in ("list", "check", "render")),
+        _figure("The tool's memory, any command", f["memory"] * 1e6, "MB"),
     ]
     lines = ["| Measure | Result |", "|---|---|", *rows]
     return "\n".join(lines).replace("`render`", "`render --check`")
+
+
+def _scale(figures: dict[str, float], command: str) -> str:
+    few, many = figures[f"{command} 200"], figures[f"{command} 2000"]
+    return _row(f"`{command}` of 200 and of 2,000 images", few + many, f"{few:.2f} s and {many:.2f} s")
 
 
 def _shown(value: float, unit: str) -> str:

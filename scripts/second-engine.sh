@@ -2,11 +2,12 @@
 # A second, private Docker engine with either image store, in a network namespace of its own. Needs root.
 # Everything that it has, its socket FOLDER/docker.sock included, is in FOLDER, and `stop` deletes its data.
 # It uses the host's runc, and the host's dockerd if that is new enough; otherwise Debian 13's.
-# Usage: second-engine.sh start|stop FOLDER [containerd|classic]
+# With `host` it is on the host's network instead, which is faster. That is refused where it would delete a docker0.
+# Usage: second-engine.sh start|stop FOLDER [containerd|classic] [host]
 set -eu
 
 usage() {
-    echo "Usage: $0 start|stop FOLDER [containerd|classic]" >&2
+    echo "Usage: $0 start|stop FOLDER [containerd|classic] [host]" >&2
     exit 2
 }
 
@@ -17,6 +18,8 @@ containerd) snapshotter=true ;;
 classic) snapshotter=false ;;
 *) usage ;;
 esac
+
+network=${4:-own}
 
 here=$(dirname "$(realpath "$0")")
 PATH=$folder/programs/usr/sbin:$folder/programs/usr/bin:$PATH:/usr/sbin:$here/../.tools/bin
@@ -67,11 +70,21 @@ make_network() {
         ip route add default via 10.0.2.2'
 }
 
+# Makes FOLDER/network stand for the host's namespace. An engine with no bridge deletes any docker0 that it finds.
+share_network() {
+    if [ -e /sys/class/net/docker0 ]; then
+        echo "Another engine's bridge docker0 exists, and this one would delete it. Use a machine without one." >&2
+        exit 3
+    fi
+    touch network
+    mount --bind /proc/self/ns/net network
+}
+
 start() {
     mkdir -p "$folder/programs"
     is_new_enough || unpack
     cd "$folder"
-    make_network
+    if [ "$network" = host ]; then share_network; else make_network; fi
     # Its own containerd: dockerd would otherwise share the host's.
     printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n' >containerd.toml
     setsid nsenter --net=network containerd --config containerd.toml --root "$folder/containerd" \
