@@ -1,1 +1,1 @@
-"""The two released modules that docs/testing.md teaches. What they offer lives in `generator.verify`."""
+"""The two released modules that docs/api.md teaches. What they offer lives in `generator.verify`."""

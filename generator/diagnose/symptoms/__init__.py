@@ -1,6 +1,23 @@
 """What logs say and what it means, as data: words.toml, and the symptoms in the other files here.
 
-"Adding a symptom" in docs/diagnosing.md describes their keys.
+phrases.py describes the phrases, values.toml their values, and words.toml the lists that they share. A symptom has:
+
+    causes    finding codes, most likely first
+    match     phrases (see phrases.py), any of which shows it
+    rank      cause (the default): the line names what went wrong
+              sign: the line may only be a consequence, so a `cause` comes before it
+              notice: it may be harmless; a warning, and only where nothing else explains the log
+              detail: no finding by itself; adds what it `says` to one
+              quiet: shows that the notices in this log are beside the point
+              poison: a fault that others follow from, such as a kernel's bug or a lost worker; quiet, and also
+                      for signs of several causes
+    says      a sentence that may quote the phrase's values
+    remedy    in place of the first cause's own
+    also      phrases of which one must be on the same line too
+    unless    phrases that, on the same line, make it harmless
+    follows   codes of which it is a mere consequence, where the log shows one of them
+
+Add a new symptom's line to tests/diagnose/data/samples.toml as well, and any harmless look-alike under `none`.
 """
 
 from dataclasses import dataclass
