@@ -58,6 +58,11 @@ def test_links_resolve(page):
     assert not broken
 
 
+def test_the_readme_leads_to_every_page():
+    readme, *pages = PAGES
+    assert {ROOT / urlsplit(link).path for link in links(readme)} >= set(pages)
+
+
 def test_pages_that_messages_name_exist():
     sources = [path for path in (ROOT / "generator").rglob("*") if path.suffix in (".py", ".yml", ".j2")]
     named = {page for path in sources for page in re.findall(r"\bdocs/[\w-]+\.md", path.read_text(encoding="utf-8"))}

@@ -4,7 +4,9 @@ import ast
 import re
 from fnmatch import fnmatchcase
 
-from generator.cli.main import COMMANDS
+import typer
+
+from generator.cli.main import COMMANDS, make_app
 from generator.core.findings import codes
 from generator.diagnose.symptoms import symptoms
 from scripts import reference
@@ -13,6 +15,13 @@ from tests.conftest import ROOT
 
 def test_the_generated_tables_are_current():
     assert not list(reference.stale_pages()), "Run `python -m scripts.reference`."
+
+
+def test_each_command_shows_each_of_its_flags():
+    sections = dict(re.findall(r"^### `(\w+)`\n(.*?)(?=^###|\Z)", reference.commands_text(), re.M | re.S))
+    for name, command in typer.main.get_command(make_app(COMMANDS)).commands.items():
+        flags = {flag for each in command.params for flag in each.opts if flag.startswith("--")} - {"--json"}
+        assert flags <= set(re.findall(r"--[\w-]+", sections[name])), name
 
 
 def sources():
