@@ -72,14 +72,20 @@ RUN image-layer wheels \
 RUN image-layer wheels \
     'pip==26.3.1 --hash=sha256:5a08f47025d7d2502ca1434017098ba9ad26ab253cbfde8065aa4accc0d22afb'
 
+# NCCL opens these for InfiniBand and RoCE. Without them it falls back to TCP, and does not say so.
+RUN image-layer apt libibverbs1 ibverbs-providers
+
 # Any user can work here: with `--user`, files made in a mounted folder keep their owner.
 COPY entrypoint link-cuda /usr/local/bin/
-COPY constraints.txt /etc/gpu-images/
+COPY constraints.txt any-user /etc/gpu-images/
 RUN image-layer run sh -c 'link-cuda \
     && groupadd --non-unique --gid 1000 user \
     && useradd --non-unique --uid 1000 --gid 1000 --password "*" --shell /bin/bash --no-log-init user \
     && install -d -m 1777 -o 1000 -g 1000 /home/user /opt/user /workspace \
-    && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh'
+    && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh \
+    && cd /opt/python/lib/python3.12/site-packages \
+    && cp /etc/gpu-images/any-user _gpu_images_any_user.py \
+    && echo import _gpu_images_any_user >_gpu_images_any_user.pth'
 ENV HOME="/home/user" \
     USER="user" \
     LANG="C.UTF-8" \

@@ -55,14 +55,20 @@ RUN image-layer wheels \
     'requests==2.32.4 --hash=sha256:27babd3cda2a6d50b30443204ee89830707d396671944c998b5975b031ac2b2c' \
     'urllib3==2.2.3 --hash=sha256:ca899ca043dcb1bafa3e262d73aa25c465bfb49e0bd9dd5d59f1d0acba2f8fac'
 
+# NCCL opens these for InfiniBand and RoCE. Without them it falls back to TCP, and does not say so.
+RUN image-layer apt libibverbs1 ibverbs-providers
+
 # Any user can work here: with `--user`, files made in a mounted folder keep their owner.
 COPY entrypoint link-cuda /usr/local/bin/
-COPY constraints.txt /etc/gpu-images/
+COPY constraints.txt any-user /etc/gpu-images/
 RUN image-layer run sh -c 'link-cuda \
     && groupadd --non-unique --gid 1000 user \
     && useradd --non-unique --uid 1000 --gid 1000 --password "*" --shell /bin/bash --no-log-init user \
     && install -d -m 1777 -o 1000 -g 1000 /home/user /opt/user /workspace \
-    && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh'
+    && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh \
+    && cd /opt/python/lib/python3.8/site-packages \
+    && cp /etc/gpu-images/any-user _gpu_images_any_user.py \
+    && echo import _gpu_images_any_user >_gpu_images_any_user.pth'
 ENV HOME="/home/user" \
     USER="user" \
     LANG="C.UTF-8" \

@@ -105,14 +105,20 @@ RUN image-layer wheels \
     'sympy==1.14.0 --hash=sha256:e091cc3e99d2141a0ba2847328f5479b05d94a6635cb96148ccb3f34671bd8f5' \
     'typing-extensions==4.16.0 --hash=sha256:481caa481374e813c1b176ada14e97f1f67a4539ce9cfeb3f350d78d6370c2e8'
 
+# NCCL opens these for InfiniBand and RoCE. Without them it falls back to TCP, and does not say so.
+RUN image-layer apt libibverbs1 ibverbs-providers
+
 # Any user can work here: with `--user`, files made in a mounted folder keep their owner.
 COPY entrypoint link-cuda /usr/local/bin/
-COPY constraints.txt /etc/gpu-images/
+COPY constraints.txt any-user /etc/gpu-images/
 RUN image-layer run sh -c 'link-cuda \
     && groupadd --non-unique --gid 1000 user \
     && useradd --non-unique --uid 1000 --gid 1000 --password "*" --shell /bin/bash --no-log-init user \
     && install -d -m 1777 -o 1000 -g 1000 /home/user /opt/user /workspace \
-    && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh'
+    && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh \
+    && cd /opt/python/lib/python3.12/site-packages \
+    && cp /etc/gpu-images/any-user _gpu_images_any_user.py \
+    && echo import _gpu_images_any_user >_gpu_images_any_user.pth'
 ENV HOME="/home/user" \
     USER="user" \
     LANG="C.UTF-8" \

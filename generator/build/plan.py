@@ -2,22 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
 from generator.build import downloads, service
+from generator.build.declarations import constraints, image_labels, variables
 from generator.build.sources import SourceStages
 from generator.build.user_files import GENERATED, NEVER_COPIED, Source, UserFiles, certificates
 from generator.components import steps as step_kinds
 from generator.components.component import Locked
 from generator.components.steps import Apt, Assign, Copy, CopyOwn, Pin, Run, Setting, Stage, Step, Wheels, Write
-from generator.core import labels
-from generator.core.platform import NO_CUDA
 from generator.core.tables import table
-from generator.core.versions import numbers
+from generator.core.versions import series
 from generator.cuda import libraries
-from generator.cuda.releases import known_toolkits, minimum_driver
 from generator.lock.model import Lock, Wheel
 from generator.lock.project import Target
 from generator.matrix.spec import Index, Spec
@@ -115,13 +112,16 @@ def _image_steps(
     link_cuda = ("link-cuda",) if image.has_cuda else ()
     yield from _fixed("image")
     yield from built.framework
+    if image.has_cuda and _has_nccl(target.locked):
+        comment = "NCCL opens these for InfiniBand and RoCE. Without them it falls back to TCP, and does not say so."
+        yield Apt(tuple(_FIXED["rdma"]), comment=comment)
     yield from (step for each in spec.components for step in each.steps(image))
     scripts = ("entrypoint", *link_cuda, *(script for each in contents for script in each.scripts))
     any_user = "Any user can work here: with `--user`, files made in a mounted folder keep their owner."
     yield Copy(scripts, "/usr/local/bin/", comment=any_user)
-    yield Copy(("constraints.txt",), "/etc/gpu-images/")
-    yield Run((*link_cuda, *_FIXED["add_user"]))
-    yield Assign("ENV", tuple(_variables(target, image).items()))
+    yield Copy(("constraints.txt", "any-user"), "/etc/gpu-images/")
+    yield Run((*link_cuda, *(line.format(python=series(image.python)) for line in _FIXED["add_user"])))
+    yield Assign("ENV", tuple(variables(target, image).items()))
     if spec.ca_certificates:
         yield from _fixed("certificates")
     yield from service.workdir_steps(spec)
@@ -139,9 +139,15 @@ def _image_steps(
         else:
             yield CopyOwn(source.path, source.target)
     if spec.env:
-        yield Assign("ENV", tuple(service.environment(spec, _variables(target, image)).items()))
+        yield Assign("ENV", tuple(service.environment(spec, variables(target, image)).items()))
     yield from service.start_steps(spec, _fixed("start"))
-    yield Assign("LABEL", tuple((_labels(target) | service.own_labels(target)).items()))
+    yield Assign("LABEL", tuple((image_labels(target) | service.own_labels(target)).items()))
+
+
+def _has_nccl(lock: Lock) -> bool:
+    """Older builds of PyTorch have NCCL inside their own library."""
+    parts = {library.wheel for wheel in lock.wheels if (library := libraries.of_wheel(wheel.name))}
+    return bool({"nccl", "torch"} & {*parts, *(wheel.name for wheel in lock.wheels), *(x.name for x in lock.conda)})
 
 
 def _rendered_stage(folder: str, files: Files, theirs: UserFiles) -> list[Step]:
@@ -172,7 +178,7 @@ def _files(target: Target, image: Locked, home: Path, steps: list[Step]) -> File
         "conda.txt": _lines(f"{package.file} {package.sha256}" for package in lock.conda),
         "builder.txt": _lines(f"{package.file} {package.sha256}" for package in lock.builder),
         "nvcc.txt": _lines(f"{package.file} {package.sha256}" for package in lock.nvcc),
-        "constraints.txt": _lines(_constraints(target, image)),
+        "constraints.txt": _lines(constraints(target, image)),
         "link-cuda": link_cuda.replace(b"@CONDA_PACKAGES@", libraries.pattern("conda").encode()),
     }
     folders = [_FILES, *(each.folder for each in target.spec.components)]
@@ -230,66 +236,3 @@ def _layers(groups: Iterable[tuple[str, list[Wheel]]], indexes: dict[str, Index]
             url, flat = (indexes[index].url, indexes[index].flat) if index else (None, False)
             layers.append(Wheels(pins, url, surplus, flat, comment=comment))
     return layers
-
-
-def _variables(target: Target, image: Locked) -> dict[str, str]:
-    """Picks the variables of variables.toml that apply, and adds those of the components."""
-    groups = table(__file__, "variables")
-    variables = dict(groups["always"])
-    if image.has_cuda:
-        variables |= groups["cuda"]
-    if any(wheel.name == "triton" for wheel in target.locked.wheels):
-        variables |= groups["triton"]
-    if target.spec.ca_certificates:
-        variables |= groups["ca_certificates"]
-    for component in target.spec.components:
-        variables |= component.env(image)
-    return variables
-
-
-def _labels(target: Target) -> dict[str, str]:
-    lock, floor = target.locked, minimum_driver(target.locked.cuda)
-    cuda = lock.cuda if lock.cuda != NO_CUDA else None
-    parts = {target.name: lock.version, "CUDA": cuda, "cuDNN": lock.cudnn, "Python": lock.python}
-    values = {
-        "org.opencontainers.image.title": target.name,
-        "org.opencontainers.image.version": target.tag,
-        "org.opencontainers.image.description": ", ".join(f"{name} {v}" for name, v in parts.items() if v),
-        labels.ID: target.id,
-        labels.TAG: target.tag,
-        labels.NAME: target.name,
-        labels.FRAMEWORK: lock.framework,
-        labels.VERSION: lock.version,
-        labels.CUDA: lock.cuda,
-        labels.CUDNN: lock.cudnn,
-        labels.PYTHON: lock.python,
-        labels.MIN_DRIVER: floor,
-        labels.GPUS: ",".join(target.spec.gpus),
-        labels.CPU: target.cpu,
-        labels.MADE: "image",
-    }
-    return {name: value for name, value in values.items() if value}
-
-
-def _constraints(target: Target, image: Locked) -> list[str]:
-    """Lists the constraints that keep pip from swapping the framework or CUDA."""
-    lock, framework = target.locked, target.framework
-    pinned = [framework.distribution(replace(image, cudnn=None)) or "", *framework.contents(image).pinned]
-    pinned += ["numpy"] if framework.numpy_limit(lock.version) else []
-    pins = {
-        wheel.name: wheel.version
-        for wheel in lock.wheels
-        if libraries.of_wheel(wheel.name) or any(fnmatchcase(wheel.name, glob) for glob in pinned)
-    }
-    banned = framework.conflicts(replace(image, cudnn=None))
-    if image.has_cuda:
-        # Whatever brings a second CUDA stack needs one of these. There are no wheels before CUDA 11.
-        releases = [toolkit.version for toolkit in known_toolkits() if numbers(toolkit.version) >= (11,)]
-        stacks = {libraries.wheel(part, cuda) for part in ("cuda-runtime", "cublas", "cudnn") for cuda in releases}
-        in_conda = any(package.name in ("cudatoolkit", "cuda-cudart") for package in lock.conda)
-        banned += sorted(name for name in stacks if in_conda or libraries.is_foreign(name, lock.cuda))
-    return [
-        "# pip and uv may add packages, but not swap these. To allow it, unset PIP_CONSTRAINT and UV_CONSTRAINT.",
-        *(f"{name}=={version}" for name, version in pins.items()),
-        *(f"{name}<0" for name in banned if name not in pins),
-    ]

@@ -137,6 +137,23 @@ print(torch.allclose(torch.compile(f)(x), f(x)))'"""
     assert shell(engine, image.reference, script, user="12345:12345", deadline=600) == "True"
 
 
+@cases(lambda image: image.spec.framework == "pytorch" and not image.version.startswith("2.0."))
+def test_each_user_has_compile_caches_of_their_own_without_the_entrypoint(engine, image):
+    script = """for uid in 2001 2002; do setpriv --reuid $uid --regid $uid --clear-groups python -c '
+from torch._inductor.runtime.cache_dir_utils import cache_dir
+from triton.runtime.cache import get_cache_manager
+print(cache_dir(), get_cache_manager("00").cache_dir.partition("/.triton/")[0])'; done"""
+    found = shell(engine, image.reference, script, user="0", entrypoint=[], read_only=True).splitlines()
+    assert found == [f"/tmp/torchinductor_user{uid} /tmp/home-{uid}" for uid in (2001, 2002)]
+
+
+@cases(lambda image: any("nccl" in package.name for package in (*image.lock.wheels, *image.lock.conda)))
+def test_nccl_can_open_the_rdma_libraries(engine, image):
+    script = """python -c 'from ctypes import CDLL
+CDLL("libibverbs.so.1").ibv_get_device_list, CDLL("libmlx5.so.1").mlx5dv_is_supported'; ls /etc/libibverbs.d"""
+    assert "mlx5.driver" in shell(engine, image.reference, script)
+
+
 @cases(lambda image: image.spec.framework in ("jax", "tensorflow") and image.cuda != "none")
 def test_xla_finds_ptxas_and_libdevice(engine, image):
     output = shell(engine, image.reference, "test -s /usr/local/cuda/nvvm/libdevice/libdevice.10.bc; ptxas --version")
