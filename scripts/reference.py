@@ -1,8 +1,9 @@
-"""Writes the generated parts of docs/commands.md and docs/findings.md.
+"""Writes the generated parts of docs/commands.md, docs/findings.md and docs/images.md.
 
 Usage: python -m scripts.reference [--check]
 
 Commands and flags come from the typer application. Finding codes come from generator/core/findings.toml.
+The shipped images come from images.yaml, and their results from evidence/.
 """
 
 import re
@@ -13,9 +14,15 @@ from typing import Any
 
 import typer
 
+from generator.catalog.tested import tested_on
 from generator.cli.main import COMMANDS, make_app
 from generator.core.files import write_atomically
 from generator.core.findings import codes
+from generator.core.platform import NO_CUDA
+from generator.lock.project import Project, Target
+from generator.verify import recorded
+from generator.verify.evidence import LEVELS, Evidence
+from scripts.matrix import SIZE
 
 ROOT = Path(__file__).parent.parent
 
@@ -27,6 +34,25 @@ def findings_text() -> str:
     for code, row in codes().items():
         groups.setdefault(row["group"], []).append(f"- `{code}`: {_plain(row['meaning'])}")
     return "\n\n".join(f"## {title}\n\n" + "\n".join(lines) for title, lines in groups.items())
+
+
+def images_text(project: Project) -> str:
+    rows = [(f"`{image.id}`", *_results(image, recorded.current(project, image))) for image in project.images]
+    header = ("Image", "GB", *LEVELS, "GPU and driver")
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *rows))
+
+
+def _results(image: Target, evidence: Evidence | None) -> list[str]:
+    if evidence is None:
+        return ["-", *["not run"] * (len(LEVELS) - 1), "not applicable" if image.cuda == NO_CUDA else "not run", "-"]
+    levels = map(evidence.standing, LEVELS)
+    cells = ["passed in part" if each.passed_without_convolution else each.status.replace("-", " ") for each in levels]
+    size, hardware = evidence.measured.get(SIZE), tested_on(evidence)
+    return [
+        f"{size / 1e9:.1f}" if size else "-",
+        *cells,
+        ", ".join(filter(None, (hardware.gpu, hardware.driver))) or "-",
+    ]
 
 
 def commands_text() -> str:
@@ -80,6 +106,7 @@ def stale_pages() -> dict[Path, str]:
     for path, generated in {
         ROOT / "docs/commands.md": commands_text(),
         ROOT / "docs/findings.md": findings_text(),
+        ROOT / "docs/images.md": images_text(Project.load(ROOT / "images.yaml")),
     }.items():
         now = path.read_text(encoding="utf-8")
         if not (place := _GENERATED.search(now)):

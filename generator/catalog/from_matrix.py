@@ -8,14 +8,15 @@ from typing import Any
 
 from generator.catalog.index import Needs, Offer, by_preference
 from generator.catalog.needs import needs_of
-from generator.core.files import state_dir
+from generator.catalog.tested import results_of
 from generator.core.findings import Finding
 from generator.hardware.gpus import Gpu
 from generator.lock.project import Project, Target
 from generator.solver.completions import best
 from generator.solver.options import options
 from generator.solver.query import Query
-from generator.verify import evidence
+from generator.verify import evidence, recorded
+from generator.verify.evidence import Evidence
 
 
 def matrix_offers(project: Project, more_gpus: Iterable[Gpu] = ()) -> tuple[tuple[Offer, ...], list[Finding]]:
@@ -24,8 +25,14 @@ def matrix_offers(project: Project, more_gpus: Iterable[Gpu] = ()) -> tuple[tupl
     tested = _tested_here()
     for image in project.images:
         if query := _versions(image):
-            needs = needs_of(query, _measured(project.folder(image), image, tested), more_gpus)
-            offers.append(Offer(**image.to_json(), needs=Needs.of(needs)))
+            here = tested.get(image.reference) if image.lock else None
+            # The user's own files can be large, and would have to be hashed.
+            proven = recorded.current(project, image, [here[1]] if here and not image.spec.has_own_files else [])
+            measured = (here and _measured(project.folder(image), *here)) or (proven.measured if proven else {})
+            needs = Needs.of(needs_of(query, measured, more_gpus))
+            offers.append(
+                Offer(**image.to_json(), name=image.name, needs=needs, **(results_of(proven) if proven else {}))
+            )
         else:
             message = f"{image.id} is left out: the tables know no way to build it."
             findings.append(Finding("left-out", "warning", message, f"`check {image.id}` says why."))
@@ -45,20 +52,14 @@ def _versions(image: Target) -> Query | None:
     return replace(query, cudnn=found.cudnns[0].version if found and found.cudnns else None)
 
 
-def _tested_here() -> dict[str, tuple[float, evidence.Evidence]]:
+def _tested_here() -> dict[str, tuple[float, Evidence]]:
     """This machine's latest evidence under each image name, with its time."""
-    found = {}
     with suppress(OSError):  # A read-only home has none.
-        for time, key in sorted((path.stat().st_mtime, path.stem) for path in state_dir("evidence").glob("*.json")):
-            if known := evidence.load(f"sha256:{key}"):
-                found[known.image] = time, known
-    return found
+        return {known.image: (path.stat().st_mtime, known) for path, known in evidence.load_all().items()}
+    return {}
 
 
-def _measured(folder: Path, image: Target, tested: dict[str, tuple[float, evidence.Evidence]]) -> dict[str, Any]:
-    """What `test` measured since the image's folder last changed. Without an engine nothing ties that to one
-    build, so it stands for the locked libraries' needs and never for a test result."""
-    if not image.lock or image.reference not in tested:
-        return {}
-    time, known = tested[image.reference]
+def _measured(folder: Path, time: float, known: Evidence) -> dict[str, Any]:
+    """What `test` measured since the image's folder last changed. That need not have been of this very image, so
+    it stands for the locked libraries' needs and never for a test result."""
     return dict(known.measured) if all(path.stat().st_mtime <= time for path in folder.iterdir()) else {}

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from generator.catalog.index import Catalog, Needs, Offer, by_preference
 from generator.catalog.needs import needs_of
+from generator.catalog.tested import results_of
 from generator.core import labels
 from generator.core.errors import InputError
 from generator.core.findings import Finding
@@ -13,9 +14,9 @@ from generator.core.formats import read_model
 from generator.core.parallel import parallel_map
 from generator.core.platform import NO_CUDA
 from generator.core.versions import series
-from generator.core.waivers import WAIVED
 from generator.distribution.client import StoredImage
 from generator.hardware.machine import Machine
+from generator.oci.image import member
 from generator.oci.reference import Repository
 from generator.publish import attachments
 from generator.publish.attachments import Attached
@@ -24,6 +25,8 @@ from generator.publish.stored import read_releases
 from generator.publish.verification import judge
 from generator.solver.query import Query
 from generator.verify.evidence import statuses_of
+
+_DESCRIPTION = "org.opencontainers.image.description"
 
 
 def read_published(repository: Repository) -> list[tuple[StoredImage, Attached]]:
@@ -76,11 +79,12 @@ def _offer(repository: Repository, image: StoredImage, attached: Attached) -> Of
         "image": f"{repository}:{image.tag}",
         "locked": True,
         "needs": asdict(Needs.of(needs_of(query, attached.evidence.measured if attached.evidence else {}))),
-        "levels": levels,
-        "warnings": [
-            {"code": each.code, "message": each.message, "waived": each.details.get(WAIVED)}
-            for each in (attached.evidence.warnings if attached.evidence else ())
-        ],
+        **(results_of(attached.evidence) if attached.evidence else {"levels": levels}),
+        "name": image.labels.get(labels.NAME),
+        "description": image.labels.get(_DESCRIPTION),
+        "packages": [name for name in image.labels.get(labels.PACKAGES, "").split(",") if name],
+        "ports": sorted(port.removesuffix("/tcp") for port in member(image.config, "ExposedPorts", dict)),
+        "has_command": image.words("Cmd") not in ([], ["bash"]),
         "digest": image.digest,
         "size": sum(blob.size for blob in set(image.blobs)),
         "compression": image.compression,

@@ -1,7 +1,8 @@
 """The catalog's JSON index. Its values end up in a shell command and on a page, so each is held to a narrow form."""
 
+import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, StrictBool, StrictInt
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, Field, StrictBool, StrictInt
 from generator.components import frameworks
 from generator.core.errors import InputError
 from generator.core.formats import read_stored
+from generator.core.platform import NO_CUDA
 from generator.core.versions import numbers
 from generator.cuda.code import Support, capability_of, dotted
 from generator.hardware.gpus import parse_gpu
@@ -36,6 +38,11 @@ Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._+-]{0,199}$")]
 Version = Annotated[str, Field(pattern=f"^{_VERSION}$")]
 Driver = Annotated[str, Field(pattern=r"^[0-9]{1,4}(\.[0-9]{1,4}){0,2}$")]
 Time = Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9:.]{8,20}(Z|[+-][0-9:]{5}))?$")]
+Port = Annotated[str, Field(pattern=r"^[0-9]{1,5}(/(udp|sctp))?$")]
+#: The name of a GPU, a driver or a CPU.
+HARDWARE = r"[A-Za-z0-9][A-Za-z0-9 ._()/+-]{0,79}"
+Hardware = Annotated[str, Field(pattern=f"^{HARDWARE}$")]
+Level = Literal["static", "cpu", "old-cpu", "gpu"]
 Name = Annotated[str, AfterValidator(_in_a_registry)]
 
 
@@ -77,6 +84,15 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class TestedOn:
+    """Where it passed. The CPU is the emulated one of the `old-cpu` level."""
+
+    gpu: Hardware | None = None
+    driver: Hardware | None = None
+    cpu: Hardware | None = None
+
+
+@dataclass(frozen=True)
 class Offer:
     """One image of one architecture. It starts with the members of a row of `list`."""
 
@@ -92,13 +108,38 @@ class Offer:
     image: Name
     locked: StrictBool
     needs: Needs
-    levels: Mapping[Literal["static", "cpu", "old-cpu", "gpu"], Status] = field(default_factory=dict)
+    levels: Mapping[Level, Status] = field(default_factory=dict)
+    #: The levels that passed in part.
+    without_convolution: tuple[Level, ...] = ()
+    tested_on: TestedOn = TestedOn()
+    warnings: tuple[Notice, ...] = ()
+    #: The entry's `name`, or else the name that its framework has in tags. Schema 1 does not say.
+    name: Word | None = None
     #: The rest is known only of a published image. The size is that of a cold pull, in bytes.
     digest: Annotated[str, Field(pattern="^sha256:[0-9a-f]{64}$")] | None = None
     size: Annotated[StrictInt, Field(ge=0, lt=10**15)] | None = None
     compression: Word | None = None
     created: Time | None = None
-    warnings: tuple[Notice, ...] = ()
+    #: It is only ever shown as text.
+    description: str | None = None
+    #: What its entry asks for beside the framework.
+    packages: tuple[Word, ...] = ()
+    ports: tuple[Port, ...] = ()
+    #: It starts its entry's `command`, and no shell.
+    has_command: StrictBool = False
+
+    @property
+    def entry_name(self) -> str:
+        """Its `name`. Where the catalog has none, the tag starts with it."""
+        return self.name or (self.tag.partition(f"-{self.version}-")[0] if self.version else self.framework)
+
+    @property
+    def run_line(self) -> str:
+        """Starts it on an ordinary Docker host. Its ports are open to that host alone."""
+        words = ["docker", "run", "--rm", *([] if self.has_command else ["-it"])]
+        words += [] if self.cuda == NO_CUDA else ["--gpus", "all", "--shm-size", "8g"]
+        words += [word for port in self.ports for word in ("-p", f"127.0.0.1:{port.partition('/')[0]}:{port}")]
+        return shlex.join([*words, self.image])
 
     @property
     def requirements(self) -> Requirements:
@@ -127,11 +168,12 @@ class Catalog:
     def from_json(cls, data: Any, origin: str) -> "Catalog":
         if not isinstance(data, dict) or data.get("format") != FORMAT:
             raise InputError(f"{origin} is not a catalog.", "Give the catalog.json that `catalog` wrote.")
-        return read_stored(cls, data, SCHEMA, origin, "Run `catalog` again.")
+        catalog = read_stored(cls, data, SCHEMA, origin, "Run `catalog` again.")
+        return replace(catalog, images=by_preference(catalog.images))  # An earlier release had another order.
 
 
 def by_preference(offers: Iterable[Offer]) -> tuple[Offer, ...]:
-    """By framework; then the newest version, CUDA and cuDNN; then what passed on a GPU; then the plainest tag."""
+    """By framework and its newest version; then what passed on a GPU; then the newest CUDA; then the plainest tag."""
 
     def newest(version: str | None) -> tuple[int, ...]:
         # A version left open will be locked to the newest.
@@ -139,7 +181,8 @@ def by_preference(offers: Iterable[Offer]) -> tuple[Offer, ...]:
 
     def place(offer: Offer) -> tuple[Any, ...]:
         framework = (*frameworks(), offer.framework).index(offer.framework)
-        versions = map(newest, (offer.version, offer.cuda, offer.cudnn))
-        return framework, *versions, offer.levels.get("gpu") != "passed", newest(offer.python), len(offer.id), offer.id
+        doubts = "failed" in offer.levels.values(), offer.levels.get("gpu") != "passed"
+        rest = map(newest, (offer.cuda, offer.cudnn, offer.python))
+        return framework, newest(offer.version), doubts, *rest, len(offer.id), offer.id
 
     return tuple(sorted(offers, key=place))

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from generator.catalog.index import Offer
 from generator.catalog.needs import needs_of
-from generator.components import frameworks
+from generator.components import frameworks, parse_framework
+from generator.core.errors import InputError
 from generator.core.findings import Finding, by_severity
 from generator.core.platform import ARCHES, NO_CUDA
 from generator.core.versions import numbers, older
@@ -31,8 +32,24 @@ class Picked:
     findings: tuple[Finding, ...]
 
 
+def parse_wanted(text: str, offers: Iterable[Offer]) -> str:
+    """Reads the name of an entry or a framework."""
+    names = {offer.entry_name for offer in offers} - frameworks().keys()
+    if (word := text.strip().lower()) in names:
+        return word
+    try:
+        return parse_framework(text).name
+    except InputError as error:
+        entries = f" The entries' own names: {', '.join(sorted(names))}." if names else ""
+        raise InputError(error.message, (error.remedy + entries).strip()) from error
+
+
+def _is_wanted(offer: Offer, wanted: str | None) -> bool:
+    return wanted in (None, offer.framework, offer.entry_name)
+
+
 def pick(offers: Sequence[Offer], machine: Machine, framework: str | None = None) -> Picked:
-    """Finds the offers that run on a machine. They come in order of preference."""
+    """Finds the offers that run on a machine. They come in order of preference. `framework` may be an entry's name."""
     verdicts = rank(offers, machine, framework)
     fitting = tuple(pair for pair in verdicts if pair[1].obstacle is None)
     findings = list(cautions(machine, machine.arch))
@@ -47,7 +64,7 @@ def pick(offers: Sequence[Offer], machine: Machine, framework: str | None = None
 def rank(offers: Iterable[Offer], machine: Machine, framework: str | None) -> list[tuple[Offer, Fit]]:
     """The images of the machine's kind, ruled out or not. Machine code comes first; the given order does the rest."""
     of_its_kind = (each for each in offers if each.arch == machine.arch and (each.cuda != NO_CUDA) == machine.has_gpu)
-    fits = [(offer, fit(offer.requirements, machine)) for offer in of_its_kind if framework in (None, offer.framework)]
+    fits = [(offer, fit(offer.requirements, machine)) for offer in of_its_kind if _is_wanted(offer, framework)]
     return sorted(fits, key=lambda pair: bool(pair[1].by_ptx))
 
 
@@ -61,11 +78,12 @@ def _passed_over(offers: Sequence[Offer], verdicts: Sequence[tuple[Offer, Fit]],
             reached.add(offer.framework)
         elif offer.id in by_id and offer.framework not in reached:
             verdict = by_id[offer.id]
-            message = f"{offer.id} {_reason(offer, verdict, machine)}."
+            message = f"{offer.id} {reason(offer, verdict, machine)}."
             yield Finding(verdict.obstacle or NO_CODE, "info", message, details={"image": offer.id})
 
 
-def _reason(offer: Offer, verdict: Fit, machine: Machine) -> str:
+def reason(offer: Offer, verdict: Fit, machine: Machine) -> str:
+    """Why an image is passed over, as the rest of a sentence that starts with its id."""
     if verdict.obstacle == NO_CODE:
         return f"has no code for {_listed(verdict.unserved)}{_reach(offer, verdict.unserved)}"
     if verdict.obstacle == OLD_CPU:
@@ -100,6 +118,9 @@ def _caveats(offer: Offer, verdict: Fit, machine: Machine) -> Iterator[Finding]:
         yield Finding(NO_CODE, "warning", "No GPU was named, so none was checked.", "Name it with --gpu.")
     if offer.digest and offer.cuda != NO_CUDA and offer.levels.get("gpu") != "passed":
         yield Finding("gpu-untested", "warning", f"{offer.id} has not been tested on a GPU.", details=about)
+    if failed := [level for level, status in offer.levels.items() if status == "failed"]:
+        message = f"{offer.id} failed its {' and '.join(failed)} test."
+        yield Finding("test-failed", "warning", message, f"`test {offer.id}` says why.", about)
     if offer.compression == "zstd":
         message = f"{offer.id} has zstd layers, which need Docker 23 or later."
         yield Finding("zstd-layers", "warning", message, details=about)
@@ -111,8 +132,10 @@ def _caveats(offer: Offer, verdict: Fit, machine: Machine) -> Iterator[Finding]:
 def _nothing_fits(
     offers: Sequence[Offer], verdicts: Sequence[tuple[Offer, Fit]], machine: Machine, framework: str | None
 ) -> Finding:
-    kind = f"{title(framework)} image" if framework else "image"
-    remedy = _what_would_fit(verdicts, machine, framework)
+    named = [offer for offer in offers if _is_wanted(offer, framework)]
+    is_entry = bool(framework and named and framework not in frameworks())
+    kind = f"{framework if is_entry else title(framework)} image" if framework else "image"
+    remedy = _what_would_fit(verdicts, machine, named[0].framework if is_entry else framework)
     if verdicts:
         # The obstacle that is easiest to remove speaks for all.
         ease = (OLD_DRIVER, OLD_CPU, NO_CODE)
@@ -121,9 +144,8 @@ def _nothing_fits(
         if obstacle == OLD_DRIVER:
             nearest.sort(key=lambda pair: numbers(pair[1].driver or ""))
         offer, verdict = nearest[0]
-        message = f"No {kind} runs on this machine. The nearest, {offer.id}, {_reason(offer, verdict, machine)}."
+        message = f"No {kind} runs on this machine. The nearest, {offer.id}, {reason(offer, verdict, machine)}."
         return Finding(obstacle, "error", message, remedy)
-    named = [offer for offer in offers if framework in (None, offer.framework)]
     if not named:
         return Finding("no-image", "error", f"There is no {kind} to pick from.", remedy)
     if all(offer.arch != machine.arch for offer in named):

@@ -1,19 +1,22 @@
 """The commands that take a matrix to images in the engine, and remove them."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from generator.build import folders, render
 from generator.build.builder import Builder
-from generator.build.current import clean
+from generator.build.current import Cleaned, clean
 from generator.build.pipeline import build_matrix
 from generator.cli import output
 from generator.cli.options import Json, Select
-from generator.engine import Engine
+from generator.core.errors import InputError
+from generator.engine import Engine, volumes
 from generator.lock.project import Project
 from generator.oci.stream import Stream
+from generator.run.launch import cache_volume
 
 
 def render_command(
@@ -66,11 +69,24 @@ def clean_command(
     context: typer.Context,
     select: Select = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
+    cache: Annotated[bool, typer.Option("--cache", help="Remove only your downloads that `run` keeps.")] = False,
     as_json: Json = False,
 ) -> None:
     """Remove this tool's images, stages, bases, containers and layer store; with SELECT, only those images."""
+    if cache and select:
+        raise InputError("--cache goes without SELECT: all images share one volume.")
     only = Project.load(context.obj).select(select) if select else None
-    cleaned = clean(Engine.connect(), only, dry_run=dry_run)
+    engine = Engine.connect()
+    volume = cache_volume(engine.facts, Path.cwd())
+    cleaned = _clean_volume(engine, volume, dry_run=dry_run) if cache else clean(engine, only, dry_run=dry_run)
     lines = [f"{'would remove' if dry_run else 'removed'} {name}" for name in cleaned.removed]
     lines += [f"kept {name}: in use" for name in cleaned.in_use]
+    if not (cache or select) and volumes.exists(engine, volume):
+        lines.append(f"kept {volume}: your downloads from `run`, which `clean --cache` removes")
     output.report(as_json, asdict(cleaned), lines or ["Nothing to remove."])
+
+
+def _clean_volume(engine: Engine, name: str, *, dry_run: bool) -> Cleaned:
+    if not volumes.exists(engine, name):
+        return Cleaned()
+    return Cleaned([name]) if dry_run or volumes.remove_unless_used(engine, name) else Cleaned(in_use=[name])

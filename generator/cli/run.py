@@ -8,15 +8,16 @@ from typing import Annotated
 
 import typer
 
-from generator.cli import output
+from generator.cli import output, sources
 from generator.cli.options import Json
 from generator.core.errors import InputError, MachineError
 from generator.core.progress import say
-from generator.engine import Engine
+from generator.engine import Engine, images
 from generator.engine.attach import attach_method
 from generator.matrix.spec import WORKSPACE
-from generator.run.launch import Launch, plan
-from generator.run.target import find_image
+from generator.oci.reference import names_an_image
+from generator.run import target
+from generator.run.launch import CACHE_MOUNT, Launch, parse_devices, plan
 
 
 def run_command(
@@ -34,6 +35,12 @@ def run_command(
         bool | None,
         typer.Option("--gpu/--no-gpu", help="Insist on a GPU, or do without. By default, attach any that is there."),
     ] = None,
+    gpus: Annotated[
+        str | None, typer.Option(metavar="LIST", help="Attach only these GPUs, by number or UUID: 0,1. Implies --gpu.")
+    ] = None,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Do without the volume that keeps downloads.")] = False,
+    repository: sources.FromRepository = None,
+    catalog: sources.FromCatalog = None,
     env: Annotated[list[str] | None, typer.Option("--env", "-e", help="As in `docker run`.")] = None,
     publish: Annotated[list[str] | None, typer.Option("--publish", "-p", help="As in `docker run`.")] = None,
     volume: Annotated[list[str] | None, typer.Option("--volume", "-v", help="As in `docker run`.")] = None,
@@ -41,19 +48,36 @@ def run_command(
 ) -> None:
     """Start an image with the GPU, enough shared memory, this folder and your uid."""
     select, inner = _split(words or [], context.meta["after --"])
+    if gpus is not None and gpu is False:
+        raise InputError("Give --gpus or --no-gpu, not both.")
+    devices, gpu = ((), gpu) if gpus is None else (parse_devices(gpus), True)
     try:
         engine: Engine | None = Engine.connect()
     except (MachineError, ImportError):
         if not print_only:
             raise
         engine = None
-    image, uses_gpu, layout = find_image(context.obj, select, engine, must_exist=not print_only)
+    chosen = _choose(context, select, engine, devices, repository, catalog)
+    if engine and (found := target.look_up(engine, chosen, pull=not print_only)):
+        chosen = target.as_it_is(engine, chosen, found)
+    elif chosen.is_built_here and not print_only:
+        image_id = chosen.reference.partition(":")[2]
+        build = (
+            f"build {image_id}"
+            if sources.in_a_project(context)
+            else sources.build_line(sources.matrix(context), image_id)
+        )
+        raise InputError(f"{chosen.reference} is not built.", f"Run `{build}` first.")
+    image, layout = chosen.reference, chosen.layout
+    cache = not no_cache and not any(CACHE_MOUNT in each.split(":")[-2:] for each in volume or ())
+    if cache and layout.own_cache:
+        say("Downloads are not kept, since the image has a cache folder of its own.")
     if layout.mount != WORKSPACE:
         say(f"This folder is at {layout.mount}, since the image has files of its own in {WORKSPACE}.")
     if engine and not engine.facts.on_unix_socket:
         say("The engine is remote: it mounts the folder of this name on its own machine.")
     given = {"-e": env, "-p": publish, "-v": volume}
-    wants_gpu = uses_gpu if gpu is None else gpu
+    wants_gpu = chosen.uses_gpu if gpu is None else gpu
     launch = plan(
         image,
         inner,
@@ -63,6 +87,8 @@ def run_command(
         terminal=os.isatty(0) and os.isatty(1) and not as_json,
         options=[word for flag, values in given.items() for value in values or () for word in (flag, value)],
         layout=layout,
+        devices=devices,
+        cache=cache,
     )
     result = {"image": image, "command": launch.command, "env": launch.env}
     if not print_only:
@@ -70,6 +96,35 @@ def run_command(
         output.show_json(result | {"status": status})
         raise typer.Exit(status)
     output.report(as_json, result, [launch.line])
+
+
+def _choose(
+    context: typer.Context,
+    select: str | None,
+    engine: Engine | None,
+    devices: tuple[str, ...],
+    repository: str | None,
+    catalog: str | None,
+) -> target.Chosen:
+    if select and names_an_image(select):
+        if (repository, catalog) != (None, None):
+            raise InputError("A full reference goes with neither --repository nor --catalog.")
+        return target.by_reference(select)
+    published, left_out = sources.published(repository, catalog)
+    if published:
+        for finding in left_out:
+            say(f"warning: {finding.message}")
+        return target.from_catalog(published, select, engine, devices, is_current=repository is not None)
+    # A bare name is never pulled: a slip of the finger would run a stranger's image.
+    local = target.Chosen(select) if select and engine and images.local(engine, select) else None
+    if local and not sources.in_a_project(context):
+        return local
+    try:
+        return target.from_matrix(sources.matrix(context), select, engine, devices)
+    except InputError:
+        if local:
+            return local
+        raise
 
 
 def _split(words: list[str], inner: list[str]) -> tuple[str | None, list[str]]:

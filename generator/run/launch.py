@@ -3,11 +3,13 @@
 import csv
 import io
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from generator.core.errors import InputError
 from generator.engine import EngineFacts
 from generator.engine.containers import CDI_DEVICE
 from generator.matrix.spec import WORKSPACE
@@ -15,7 +17,12 @@ from generator.matrix.spec import WORKSPACE
 _DEFAULT_ADDRESS = "unix:///var/run/docker.sock"
 _ORDINARY_ENGINE = EngineFacts(_DEFAULT_ADDRESS, "", "", containerd_store=False, has_bridge=True, root_dir="", info={})
 _LEAST_SHM_GIB = 8
-_GPU_FLAGS = {None: [], "gpus": ["--gpus", "all"], "cdi": ["--device", CDI_DEVICE]}
+#: A GPU's number or UUID, or a MIG instance's.
+_DEVICE = re.compile(r"[0-9]{1,3}(:[0-9]{1,3})?|(GPU|MIG)-[0-9a-fA-F-]{8,36}")
+#: A new volume takes the permissions of the folder that it is mounted on, and any user can write to this one.
+CACHE_MOUNT = "/var/tmp"
+#: pip, uv, Hugging Face and torch.hub go by the first, unless a variable of their own is set.
+CACHE_VARIABLES = {"XDG_CACHE_HOME": f"{CACHE_MOUNT}/cache", "KERAS_HOME": f"{CACHE_MOUNT}/keras"}
 
 
 @dataclass(frozen=True)
@@ -36,11 +43,13 @@ class Layout:
 
     mount: str = WORKSPACE
     workdir: str = WORKSPACE
+    #: The image has files in its cache folder, or names one. Another folder would hide its models.
+    own_cache: bool = False
 
     @classmethod
-    def of(cls, workdir: str | None, *, workspace_taken: bool) -> "Layout":
+    def of(cls, workdir: str | None, *, workspace_taken: bool, own_cache: bool = False) -> "Layout":
         """A mount would hide the files that the image has in /workspace."""
-        return cls("/host" if workspace_taken else WORKSPACE, workdir or WORKSPACE)
+        return cls("/host" if workspace_taken else WORKSPACE, workdir or WORKSPACE, own_cache)
 
 
 _USUAL = Layout()
@@ -56,19 +65,51 @@ def plan(
     terminal: bool,
     options: Sequence[str] = (),
     layout: Layout = _USUAL,
+    devices: Sequence[str] = (),
+    cache: bool = False,
 ) -> Launch:
-    """With no `engine`, the line is the one for an ordinary Docker host. `gpu` is the way to attach GPUs, if any."""
+    """With no `engine`, the line is the one for an ordinary Docker host.
+
+    `gpu` is the way to attach GPUs, if any, and `devices` are those to attach; none means all.
+    """
     engine = engine or _ORDINARY_ENGINE
     # A size is a limit and reserves nothing. A host gives /dev/shm half of its memory.
     shm = max(_LEAST_SHM_GIB, engine.info.get("MemTotal", 0) >> 31)
-    flags = ["--rm", "-it" if terminal else "-i", *_GPU_FLAGS[gpu], "--shm-size", f"{shm}g"]
+    flags = ["--rm", "-it" if terminal else "-i", *_gpu_flags(gpu, devices), "--shm-size", f"{shm}g"]
     if not engine.has_bridge:
         flags += ["--network", "host"]
     flags += _identity(folder, rootless=engine.rootless)
+    if cache and not layout.own_cache:
+        flags += ["-v", f"{cache_volume(engine, folder)}:{CACHE_MOUNT}"]
+        flags += [word for name, value in CACHE_VARIABLES.items() for word in ("-e", f"{name}={value}")]
     flags += _mount(folder, layout.mount, remote=not engine.on_unix_socket)
     # Over TLS or SSH the docker program needs more than an address, and finds it where the SDK did.
     env = {"DOCKER_HOST": engine.address} if engine.on_unix_socket and engine.address != _DEFAULT_ADDRESS else {}
     return Launch(("docker", "run", *flags, "-w", layout.workdir, *options, image, *command), env)
+
+
+def parse_devices(text: str) -> tuple[str, ...]:
+    """Reads `--gpus`. For `all` it gives none."""
+    if text.strip().lower() == "all":
+        return ()
+    devices = tuple(dict.fromkeys(word.strip() for word in text.removeprefix("device=").split(",")))
+    if not all(map(_DEVICE.fullmatch, devices)):
+        remedy = "Give numbers or UUIDs as `nvidia-smi -L` lists them, such as 0,1; or `all`."
+        raise InputError(f"--gpus cannot take {text!r}.", remedy)
+    return devices
+
+
+def _gpu_flags(method: str | None, devices: Sequence[str]) -> list[str]:
+    if method == "cdi":
+        return [word for each in devices or ["all"] for word in ("--device", CDI_DEVICE.removesuffix("all") + each)]
+    # Docker reads the value as CSV, so the quotes must reach it.
+    return ["--gpus", f'"device={",".join(devices)}"' if devices else "all"] if method else []
+
+
+def cache_volume(engine: EngineFacts, folder: Path) -> str:
+    """Names the volume for downloads. Each user has their own, since Hugging Face keeps its token there too."""
+    _, user, *_ = _identity(folder, rootless=engine.rootless)
+    return f"gpu-images-cache-{user.partition(':')[0]}"
 
 
 def _identity(folder: Path, *, rootless: bool) -> list[str]:

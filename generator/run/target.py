@@ -1,70 +1,135 @@
 """Which image `run` starts."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from generator.catalog.from_matrix import matrix_offers
-from generator.catalog.pick import rank
+from generator.catalog.index import Catalog, Offer
+from generator.catalog.pick import rank, reason
+from generator.components import framework_name
 from generator.core import labels
 from generator.core.errors import FactoryError, InputError
 from generator.core.platform import NO_CUDA
 from generator.core.progress import say
+from generator.core.text import suggestion
 from generator.engine import Engine, containers, images
 from generator.hardware.host import read_host
 from generator.hardware.machine import Machine
 from generator.lock.project import LOCAL_REPOSITORY, Project, Target
 from generator.matrix.spec import WORKSPACE
-from generator.oci.reference import Reference, names_an_image
-from generator.run.launch import Layout
+from generator.oci.image import Image
+from generator.oci.reference import Reference
+from generator.run.launch import CACHE_VARIABLES, Layout
 
 
-def find_image(
-    matrix: Path, select: str | None, engine: Engine | None, *, must_exist: bool
-) -> tuple[str, bool, Layout]:
-    """The reference to run, whether it can use a GPU, and its layout. Only one known to be for the CPU uses no GPU."""
-    layout = Layout()
-    if select and names_an_image(select):
-        reference, uses_gpu = str(Reference.parse(select)), "-cpu-py" not in select
-    else:
-        try:
-            project = Project.load(matrix)
-            target = _choose(project, project.select([select] if select else None), engine)
-            reference, uses_gpu = target.reference, target.cuda != NO_CUDA
-            paths = [*(copy.target for copy in target.spec.copy), *(file.to for file in target.spec.downloads)]
-            copied = any(f"{path}/".startswith(f"{WORKSPACE}/") for path in paths)
-            layout = Layout.of(target.spec.workdir, workspace_taken=copied)
-        except InputError:
-            # A bare name is never pulled: a slip of the finger would run a stranger's image.
-            if not (select and engine and images.local(engine, select)):
-                raise
-            reference, uses_gpu = select, True
-    found = images.local(engine, reference) if engine else None
-    if engine and must_exist and not found and not reference.startswith(f"{LOCAL_REPOSITORY}:"):
+@dataclass(frozen=True)
+class Chosen:
+    reference: str
+    #: Only an image that is known to be for the CPU uses no GPU.
+    uses_gpu: bool = True
+    layout: Layout = field(default_factory=Layout)
+
+    @property
+    def is_built_here(self) -> bool:
+        return self.reference.startswith(f"{LOCAL_REPOSITORY}:")
+
+
+def by_reference(text: str) -> Chosen:
+    return Chosen(str(Reference.parse(text)), "-cpu-py" not in text)
+
+
+def from_matrix(matrix: Path, select: str | None, engine: Engine | None, devices: Sequence[str] = ()) -> Chosen:
+    project = Project.load(matrix)
+    target = _choose(project, project.select([select] if select else None), engine, devices)
+    paths = [*(copy.target for copy in target.spec.copy), *(file.to for file in target.spec.downloads)]
+    copied = any(f"{path}/".startswith(f"{WORKSPACE}/") for path in paths)
+    own_cache = any("/.cache/" in f"{path}/" for path in paths) or dict(target.spec.env).keys() & CACHE_VARIABLES
+    layout = Layout.of(target.spec.workdir, workspace_taken=copied, own_cache=bool(own_cache))
+    return Chosen(target.reference, target.cuda != NO_CUDA, layout)
+
+
+def from_catalog(
+    catalog: Catalog, select: str | None, engine: Engine | None, devices: Sequence[str] = (), *, is_current: bool
+) -> Chosen:
+    """A catalog that `is_current` gives a digest too, since the engine may hold an older build under the tag."""
+    named = [offer for offer in catalog.images if select is None or _matches(offer, select.lower())]
+    if not named:
+        hint = suggestion(select or "", {name for offer in catalog.images for name in (offer.id, offer.entry_name)})
+        wanted = f" that matches {select!r}" if select else ""
+        raise InputError(f"{catalog.repository} has no image{wanted}.", hint + "`pick` lists those that run here.")
+    machine = _this_machine(engine, devices)
+    verdicts = rank(named, machine, None)
+    suited = [offer for offer, verdict in verdicts if verdict.obstacle is None]
+    if verdicts and not suited:
+        refused = "".join(f"\n  {offer.id} {reason(offer, verdict, machine)}." for offer, verdict in verdicts)
+        raise InputError(f"None of these runs on this host:{refused}", "To start one anyway, give its full reference.")
+    suited = suited or [offer for offer in named if offer.arch == machine.arch]
+    if not suited:
+        raise InputError(f"{named[0].id} is not for {machine.arch}.", "`pick` lists the images that run here.")
+    _refuse_several({offer.id: offer.entry_name for offer in suited})
+    best = suited[0]
+    say(f"Chose {best.id} of {catalog.repository}.")
+    return Chosen(f"{best.image}@{best.digest}" if is_current else best.image, best.cuda != NO_CUDA)
+
+
+def _matches(offer: Offer, pattern: str) -> bool:
+    """As SELECT matches an image of a matrix."""
+    by_name = pattern in (offer.tag, offer.entry_name) or offer.framework == framework_name(pattern)
+    return by_name or fnmatchcase(offer.id, pattern)
+
+
+def look_up(engine: Engine, chosen: Chosen, *, pull: bool) -> Image | None:
+    found = images.local(engine, chosen.reference)
+    if pull and not found and not chosen.is_built_here:
         with suppress(FactoryError):  # The docker program tries again, and says why it cannot.
-            found = images.local_or_pulled(engine, reference)
-    if must_exist and not found and reference.startswith(f"{LOCAL_REPOSITORY}:"):
-        raise InputError(f"{reference} is not built.", f"Run `build {reference.partition(':')[2]}` first.")
-    if engine and found and labels.ID in found.labels:
-        taken = containers.holds_files(engine, found, WORKSPACE)
-        layout = Layout.of(found.config.get("WorkingDir"), workspace_taken=taken)
-    return reference, found.has_cuda if found and labels.CUDA in found.labels else uses_gpu, layout
+            found = images.local_or_pulled(engine, chosen.reference)
+    return found
 
 
-def _choose(project: Project, candidates: list[Target], engine: Engine | None) -> Target:
-    """Of several images the one that `pick` would name for this host; between frameworks, only the user can choose."""
+def as_it_is(engine: Engine, chosen: Chosen, image: Image) -> Chosen:
+    """Corrects what was expected of an image by the image itself."""
+    cache = f"{image.env.get('HOME', '/root')}/.cache"
+    own_cache = bool(image.env.keys() & CACHE_VARIABLES) or containers.holds_files(engine, image, cache)
+    layout = replace(chosen.layout, own_cache=own_cache)
+    if labels.ID in image.labels:
+        taken = containers.holds_files(engine, image, WORKSPACE)
+        layout = Layout.of(image.config.get("WorkingDir"), workspace_taken=taken, own_cache=own_cache)
+    return Chosen(chosen.reference, image.has_cuda if labels.CUDA in image.labels else chosen.uses_gpu, layout)
+
+
+def _this_machine(engine: Engine | None, devices: Sequence[str]) -> Machine:
+    """Where `devices` are numbers of this host's GPUs, only those count."""
+    host = read_host()
+    wanted = tuple(gpu for number, gpu in enumerate(host.driver.gpus) if str(number) in devices)
+    if wanted and len(wanted) == len(devices):
+        host = replace(host, driver=replace(host.driver, gpus=wanted))
+    machine = Machine.detected(host)
+    return replace(
+        machine, arch=engine.facts.arch if engine else machine.arch, any_gpu=bool(devices and not machine.gpus)
+    )
+
+
+def _refuse_several(names: dict[str, str]) -> None:
+    """Between frameworks or entries, only the user can choose. `names` are by id."""
+    if len(set(names.values())) > 1:
+        ids = "".join(f"\n  {image_id}" for image_id in names)
+        raise InputError(f"Several images could be meant:{ids}", "Name one of them, or its framework.")
+
+
+def _choose(project: Project, candidates: list[Target], engine: Engine | None, devices: Sequence[str]) -> Target:
+    """Of several images, the one that `pick` would name for this host. Those that are built come first."""
     if len(candidates) == 1:
         return candidates[0]
-    machine = Machine.detected(read_host())
-    machine = replace(machine, arch=engine.facts.arch) if engine else machine
+    machine = _this_machine(engine, devices)
     offers, _ = matrix_offers(replace(project, images=tuple(candidates)), machine.gpus)
     fitting = [offer.id for offer, verdict in rank(offers, machine, None) if verdict.obstacle is None]
     suited = [each for each in candidates if each.spec.arch == machine.arch] or candidates
     suited = [each for each in suited if engine and images.local(engine, each.reference)] or suited
     suited = [each for each in suited if each.id in fitting] or suited
-    if len({target.name for target in suited}) > 1:
-        ids = "".join(f"\n  {target.id}" for target in suited)
-        raise InputError(f"Several images could be meant:{ids}", "Name one of them, or its framework.")
+    _refuse_several({target.id: target.name for target in suited})
     best_first = [*fitting, *(offer.id for offer in offers), *(target.id for target in suited)]
     best = min(suited, key=lambda target: best_first.index(target.id))
     say(f"Chose {best.id} of {len(candidates)} images.")

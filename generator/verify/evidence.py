@@ -130,6 +130,8 @@ class Evidence:
     #: What `audit` measured, and `cpus`: the latest status on each emulated CPU.
     measured: Annotated[Mapping[str, Any], AfterValidator(_with_cpus)] = field(default_factory=dict)
     terms: Terms = field(default_factory=Terms)
+    #: The checksum of the folder that it was built from, if it was tested as an entry's image.
+    source: str | None = None
 
     def standing(self, level: str) -> LevelResult:
         """What a level's result is worth under today's terms: a waiver may have gone, or a check have changed."""
@@ -175,12 +177,13 @@ class Evidence:
                 levels[name] = result
         cpus = {**self.measured.get("cpus", {}), **other.measured.get("cpus", {})}
         terms = latest(other.terms, self.terms)
-        return replace(other, levels=levels, terms=terms, measured={**self.measured, **other.measured, "cpus": cpus})
+        measured = {**self.measured, **other.measured, "cpus": cpus}
+        return replace(other, levels=levels, terms=terms, measured=measured, source=other.source or self.source)
 
     def to_json(self) -> dict[str, Any]:
         levels = {name: result.to_json() for name, result in self.levels.items()}
         members = {"levels": levels, "measured": {**self.measured}, "terms": asdict(self.terms)}
-        return {"schema": SCHEMA, "key": self.key, "image": self.image, **members}
+        return {"schema": SCHEMA, "key": self.key, "image": self.image, "source": self.source, **members}
 
     @classmethod
     def from_json(cls, data: Any) -> "Evidence":
@@ -199,6 +202,12 @@ def load(key: str) -> Evidence | None:
     except (FileNotFoundError, ValueError, InputError):
         return None
     return evidence if evidence.key == key else None
+
+
+def load_all() -> dict[Path, Evidence]:
+    """Reads all local evidence, by its file, the oldest first."""
+    paths = sorted(state_dir("evidence").glob("*.json"), key=lambda path: path.stat().st_mtime)
+    return {path: found for path in paths if (found := load(f"sha256:{path.stem}"))}
 
 
 def save(evidence: Evidence) -> Evidence:

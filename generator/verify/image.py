@@ -38,7 +38,9 @@ _OLDEST_PYTHON = "3.7"
 _REMEDY = "The measurement holds. If this is the framework's own release, the tables need correcting."
 
 
-def check_image(engine: Engine, reference: str, image: Image, options: Options, terms: Terms) -> Result:
+def check_image(
+    engine: Engine, reference: str, image: Image, options: Options, terms: Terms, source: str | None = None
+) -> Result:
     """Audits and probes an image, and adds the results to its evidence."""
     began = time.monotonic()
     report = audit(image, reference, Machine.named(image.made_for_gpus), engine.facts.arch)
@@ -56,7 +58,7 @@ def check_image(engine: Engine, reference: str, image: Image, options: Options, 
         standing = [each for each in proven["old-cpu"].findings if each.code == "earlier-failure"]
         levels["old-cpu"] = levels["old-cpu"].with_findings([replace(each, severity="warning") for each in standing])
     proven = {name: replace(level, probes=evidence.PROBES) for name, level in proven.items()}
-    return Result(reference, levels, facts, evidence.save(Evidence(image.key, reference, proven, facts, terms)))
+    return Result(reference, levels, facts, evidence.save(Evidence(image.key, reference, proven, facts, terms, source)))
 
 
 def _promised(image: Image) -> Cpu:

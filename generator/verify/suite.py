@@ -10,6 +10,7 @@ from pathlib import Path
 
 from generator.build.current import Built, runnable
 from generator.components import frameworks, parse_framework
+from generator.core import labels
 from generator.core.errors import FactoryError, InputError, MachineError
 from generator.core.findings import Finding
 from generator.engine import Engine, images
@@ -114,7 +115,10 @@ def _check(engine: Engine, subject: Built, options: Options) -> Result:
         problem = subject.problem()
         if not problem:
             assert subject.image
-            return check_image(engine, subject.reference, subject.image, options, _terms(subject, subject.image))
+            # An image that is built FROM an entry's inherits the label.
+            source = subject.image.labels.get(labels.SOURCE) if subject.target else None
+            terms = _terms(subject, subject.image)
+            return check_image(engine, subject.reference, subject.image, options, terms, source)
     except MachineError:
         raise
     except FactoryError as error:  # This image is unreadable, or its labels are. The others go on.

@@ -1,6 +1,9 @@
 """Images like those of a real repository, with no registry behind them."""
 
+from dataclasses import replace
+
 from generator.catalog.from_registry import catalog_of
+from generator.core.labels import PACKAGES
 from generator.distribution.client import StoredImage
 from generator.lock.project import Target
 from generator.matrix.spec import Spec
@@ -13,9 +16,11 @@ REPOSITORY = Repository.parse("registry.example/team/gpu")
 MODERN = ["7.5", "8.0", "8.6", "8.9", "9.0", "10.0", "10.3", "12.0"]
 
 
-def published(framework, version, cuda, cudnn=None, *, arch="amd64", gpu="not-run", measured=None, labels=None):
+def published(
+    framework, version, cuda, cudnn=None, *, arch="amd64", gpu="not-run", measured=None, labels=None, name=None
+):
     """An image and what is attached to it, as `read_published` gives them."""
-    entry = Target(Spec(framework, version, cuda, cudnn, "3.11" if framework == "mxnet" else "3.12", arch))
+    entry = Target(Spec(framework, version, cuda, cudnn, "3.11" if framework == "mxnet" else "3.12", arch, name=name))
     digest = oci.digest_of(entry.id.encode())
     evidence = evidence_for(digest, {"gpu": "not-applicable" if cuda == "none" else gpu}, measured)
     size = 212_000_000 if cuda == "none" else 3_140_000_000
@@ -24,6 +29,20 @@ def published(framework, version, cuda, cudnn=None, *, arch="amd64", gpu="not-ru
     layer = oci.Descriptor(media_type=oci.LAYER + "gzip", digest=digest, size=size)
     manifest = oci.Manifest.make(oci.Descriptor(media_type=oci.CONFIG, digest=digest, size=2), [layer], {})
     return StoredImage(digest, document, source=None, blobs=(layer,), manifest=manifest), Attached((), evidence, ())
+
+
+def on_an_h200(evidence):
+    facts = {"gpu": {"device": "NVIDIA H200", "driver": "580.178.04"}, "old-cpu": {"cpu": "sandybridge"}}
+    levels = {name: replace(level, facts=facts.get(name, {})) for name, level in evidence.levels.items()}
+    return replace(evidence, levels=levels)
+
+
+def service(description="Scores search results"):
+    """An entry with a name, packages, a command and a port."""
+    labels = {"org.opencontainers.image.description": description, PACKAGES: "transformers,uvicorn"}
+    image, attached = published("pytorch", "2.16.0", "13.2", gpu="passed", labels=labels, name="scorer")
+    image.document["config"] |= {"Cmd": ["uvicorn", "app:api"], "ExposedPorts": {"8000/tcp": {}}}
+    return image, replace(attached, evidence=on_an_h200(attached.evidence))
 
 
 def catalog(*images):

@@ -10,7 +10,7 @@ from generator.catalog.index import Served
 from generator.catalog.page import write_site
 from generator.core import labels
 from generator.core.errors import InputError, MachineError
-from tests.catalog.samples import REPOSITORY, catalog, published, varied_catalog
+from tests.catalog.samples import REPOSITORY, catalog, published, service, varied_catalog
 from tests.publish import samples
 from tests.publish.fixtures import free_port
 
@@ -30,6 +30,31 @@ def test_from_a_real_registry_to_the_pull_line(cli, repository, tmp_path):
     assert f"  docker pull {repository}:pytorch-2.10.0-cuda12.8-cudnn9.10-py3.12\n" in direct
     assert "has not been tested on a GPU" in direct
     assert direct.splitlines()[2:] == cli("pick", "--gpu=A100", "--catalog=site", cwd=tmp_path).stdout.splitlines()[2:]
+
+
+def test_pick_takes_an_entrys_name(pick, tmp_path):
+    write_site(catalog(published("pytorch", "2.16.0", "13.2"), service()), tmp_path)
+
+    def names(wanted):
+        return [row["name"] for row in pick("--catalog", tmp_path, "--gpu=H100", "--framework", wanted)["images"]]
+
+    assert (names("Scorer"), names("torch")) == (["scorer"], ["scorer", "pytorch"])
+    assert (
+        "No scorer image runs"
+        in pick("--catalog", tmp_path, "--gpu=K80", "--framework=scorer")["findings"][0]["message"]
+    )
+    with pytest.raises(InputError) as unknown:
+        names("scorre")
+    assert "scorer" in unknown.value.remedy
+
+
+def test_a_gpu_pass_decides_within_one_release_in_any_catalog_file(tmp_path):
+    releases = [("2.16.0", "13.2", "not-run"), ("2.11.0", "13.0", "passed"), ("2.11.0", "13.2", "not-run")]
+    made = catalog(*(published("pytorch", version, cuda, gpu=gpu) for version, cuda, gpu in releases))
+    data = made.to_json()
+    (tmp_path / "catalog.json").write_text(json.dumps(data | {"images": data["images"][::-1]}))
+    for offers in (made.images, read_catalog(str(tmp_path)).images):
+        assert [(offer.version, offer.cuda, offer.levels["gpu"]) for offer in offers] == releases
 
 
 def test_measurements_win_over_the_tables():

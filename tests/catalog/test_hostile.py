@@ -10,6 +10,7 @@ from html.parser import HTMLParser
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from generator.catalog import index
 from generator.catalog.from_registry import catalog_of
 from generator.catalog.index import Catalog
 from generator.catalog.page import render_page
@@ -46,18 +47,21 @@ CLEAN_MARKUP = markup(render_page(catalog()))
 
 
 def assert_harmless(made):
-    assert re.fullmatch(r'(?:[\s{}\[\],:\w]|"[\w.:/+-]*")*+', json.dumps(made.to_json()), re.ASCII)
+    # These are text for people, and reach no command.
+    narrow = replace(made, images=tuple(replace(x, description=None, tested_on=index.TestedOn()) for x in made.images))
+    assert re.fullmatch(r'(?:[\s{}\[\],:\w]|"[\w.:/+-]*")*+', json.dumps(narrow.to_json()), re.ASCII)
     assert markup(render_page(made)) == CLEAN_MARKUP
     for offer in made.images:
         assert offer.image == shlex.quote(offer.image)
         assert offer.image.startswith(f"{made.repository}:")
         assert not offer.image.startswith("-")
+        assert offer.run_line.split() == shlex.split(offer.run_line)
     pick(made.images, Machine.described(["H100"], "535", "nehalem"))
 
 
 @settings(max_examples=200)
 @given(
-    st.sampled_from(["architecture", "created", "digest", "compression", *IMAGE.labels, labels.GPUS]),
+    st.sampled_from(["architecture", "created", "digest", "compression", *IMAGE.labels, labels.GPUS, labels.PACKAGES]),
     TEXT,
 )
 def test_text_from_a_registry(place, text):

@@ -11,7 +11,7 @@ from generator.core.findings import Finding
 from generator.core.waivers import Waiver
 from generator.verify.evidence import LevelResult
 from generator.verify.terms import Terms
-from tests.catalog.samples import REPOSITORY, catalog, published
+from tests.catalog.samples import REPOSITORY, catalog, published, service, varied_catalog
 
 GPUS = ["any", "none", "Tesla K80", "GeForce GTX 1080", "Tesla V100", "GeForce RTX 3090", "H100", "GeForce RTX 5090"]
 DRIVERS = ["", "450.80.01", "455.38", "525", "555.10", "570.86.15", "580.65.06", "595.45.04"]
@@ -47,6 +47,9 @@ def test_page_and_command_give_the_same_answers(page, site, site_url, pick):
         options["--driver"] = host["gpu"] != "none" and host["driver"]
         options["--arch" if host["cpu"] in ("amd64", "arm64") else "--cpu"] = host["cpu"]
         answer = pick("--catalog", site, *(f"{name}={value}" for name, value in options.items() if value))
+        if host["gpu"] == "any":  # With no GPU chosen the page also lists the CPU images.
+            with_cuda = ["-cpu-" not in image for image, _ in shown["fitting"]]
+            shown |= {name: list(itertools.compress(shown[name], with_cuda)) for name in ("fitting", "ptx")}
         assert shown["fitting"] == [[row["id"], row["command"]] for row in answer["images"]], host
         assert shown["ptx"] == [row["gpu_code"] == "ptx" for row in answer["images"]], host
         reasons = {f["image"]: f["code"] for f in answer["findings"] if f["severity"] == "info"}
@@ -71,7 +74,7 @@ def test_choose_copy_and_share(page, site_url):
     best = page.locator("#fitting > li").first
     line = f"docker pull {REPOSITORY}:pytorch-2.10.0-cuda12.8-cudnn9.10-py3.12"
     assert all(text in best.inner_text() for text in (line, "Best match", "3.1 GB", "Not tested on a GPU"))
-    best.get_by_role("button").click()
+    best.get_by_role("button", name="Copy the pull").click()
     assert page.evaluate("navigator.clipboard.readText()") == line
     assert requests == [site_url]
 
@@ -79,6 +82,27 @@ def test_choose_copy_and_share(page, site_url):
     assert line in best.inner_text()
     page.get_by_label("NVIDIA driver").fill("580")
     assert "Passed on a GPU" in best.inner_text()
+
+
+def test_with_nothing_chosen_every_image_is_listed(page, site_url):
+    page.goto(site_url)
+    listed = [card.get_attribute("data-id") for card in page.locator("#fitting > li").all()]
+    assert listed == [offer.id for offer in varied_catalog().images]
+    assert "Best match" not in page.locator("main").inner_text()
+
+
+def test_a_named_image_tells_what_it_is_and_how_to_start_it(page, tmp_path):
+    write_site(catalog(published("pytorch", "2.16.0", "13.2"), service("Scores <b>search</b> results")), tmp_path)
+    page.goto((tmp_path / "index.html").as_uri())
+    page.get_by_label("Framework").select_option("scorer")
+    card = page.locator("#fitting > li")
+    assert card.get_by_role("heading").inner_text() == "scorer"
+    facts = ("Scores <b>search</b> results", "PyTorch 2.16.0, transformers, uvicorn", "emulated sandybridge")
+    assert all(text in card.inner_text() for text in (*facts, "NVIDIA H200 with driver 580.178.04"))
+    card.get_by_role("button", name="Copy the run").click()
+    assert page.evaluate("navigator.clipboard.readText()") == (
+        f"docker run --rm --gpus all --shm-size 8g -p 127.0.0.1:8000:8000 {REPOSITORY}:scorer-2.16.0-cuda13.2-py3.12"
+    )
 
 
 def test_a_cuda_version_typed_as_the_driver_is_pointed_out(page, site_url):
@@ -117,7 +141,6 @@ def test_a_waiver_is_shown_as_text(page, tmp_path):
     evidence = replace(attached.evidence, levels=levels, terms=terms)
     write_site(catalog((image, replace(attached, evidence=evidence))), tmp_path)
     page.goto((tmp_path / "index.html").as_uri())
-    page.get_by_text("1 waived").click()
     assert "pyaudio does not import. Waived: needs a <b>sound</b> card" in page.locator("main").inner_text()
 
 

@@ -18,7 +18,7 @@ from generator.hardware.fit import NO_CODE, OLD_CPU, OLD_DRIVER
 from generator.hardware.gpus import parse_gpu
 from generator.hardware.host import Driver, Host, HostCpu, HostGpu
 from generator.hardware.machine import Machine
-from generator.run.target import find_image
+from generator.run.target import from_matrix
 from generator.solver.options import gpu_code
 from generator.solver.query import Query
 from tests.audit import layouts
@@ -113,7 +113,7 @@ def test_run_starts_the_image_that_check_allows(tmp_path, monkeypatch):
             if not obstacle(check_combination("pytorch", version=version, cuda=cuda, gpus=gpu, driver=driver))
         ]
         if working:
-            assert f"pytorch-{working[0]}-" in find_image(matrix, None, None, must_exist=False)[0], (gpu, driver, cpu)
+            assert f"pytorch-{working[0]}-" in from_matrix(matrix, None, None).reference, (gpu, driver, cpu)
             chosen.add(working[0])
     assert len(chosen) == 3
 

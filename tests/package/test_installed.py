@@ -49,7 +49,7 @@ def shell(site, tmp_path):
 
 
 def test_the_wheel_holds_every_file_and_no_cache(wheel):
-    places = {"generator": "", "smoke_tests": "", "dockerfiles": "generator/shipped/"}
+    places = {"generator": "", "smoke_tests": "", "dockerfiles": "generator/shipped/", "evidence": "generator/shipped/"}
     expected = {
         f"{place}{path.relative_to(ROOT)}"
         for top, place in places.items()

@@ -47,6 +47,8 @@ def test_print_needs_no_engine_and_picks_the_newest(offline, tmp_path):
     words = shlex.split(result.stdout)
     assert words[:-3] == [
         *("docker", "run", "--rm", "-i", "--gpus", "all", "--shm-size", "8g", "--user", f"{os.getuid()}:{os.getgid()}"),
+        *("-v", f"gpu-images-cache-{os.getuid()}:/var/tmp"),
+        *("-e", "XDG_CACHE_HOME=/var/tmp/cache", "-e", "KERAS_HOME=/var/tmp/keras"),
         *("-v", f"{tmp_path}:/workspace", "-w", "/workspace", "-e", "A=b c"),
     ]
     assert words[-3].startswith("localhost/gpu-images:pytorch-2.10.0-")
@@ -146,4 +148,4 @@ def test_a_terminal_reaches_the_command(engine, base_image, tmp_path):
 def test_an_image_that_is_not_built_is_not_pulled(run):
     result = run("localhost/gpu-images:never-built")
     assert result.returncode == 2
-    assert "Run `build never-built` first" in result.stderr
+    assert "build never-built` first" in result.stderr

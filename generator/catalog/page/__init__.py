@@ -38,10 +38,14 @@ def write_site(catalog: Catalog, folder: Path) -> list[Path]:
 
 def render_page(catalog: Catalog) -> str:
     style, script = _text("page.css"), _text("rules.js") + _text("page.js")
+    usual_names = {word for name, each in frameworks().items() for word in (name, each.tag)}
     data = {
         "catalog": catalog.to_json(),
         "gpus": [{"name": gpu.name, "capability": dotted(gpu.capability), "arch": gpu.arch} for gpu in gpu_models()],
         "cpus": _cpu_choices(),
+        "runLines": {offer.id: offer.run_line for offer in catalog.images},
+        # The names that entries chose, by id.
+        "ownNames": {offer.id: offer.entry_name for offer in catalog.images if offer.entry_name not in usual_names},
         "titles": {name: each.title for name, each in frameworks().items()},
     }
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(_text("index.html"))
@@ -58,9 +62,10 @@ def _policy_hash(source: str) -> str:
 
 
 def _cpu_choices() -> list[dict[str, Any]]:
-    """Each architecture, then the amd64 generations that lack what an image may need."""
+    """No choice, each architecture, then the amd64 generations that lack what an image may need."""
     titles = {"amd64": "Intel or AMD (amd64)", "arm64": "Arm (arm64)"}
-    choices: list[dict[str, Any]] = [{"value": arch, "label": titles[arch], "arch": arch} for arch in ARCHES]
+    choices: list[dict[str, Any]] = [{"value": "", "label": "Not chosen", "arch": None}]
+    choices += [{"value": arch, "label": titles[arch], "arch": arch} for arch in ARCHES]
     for newer, cpu in pairwise(reversed(cpu_ladder("amd64"))):
         # Of the features that a generation adds, people know only a few.
         feature = min(newer.features - cpu.features, key=lambda name: name not in ("sse4_2", "avx", "avx2"))

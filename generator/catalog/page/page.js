@@ -1,8 +1,9 @@
 // Everything from the catalog reaches the page as text, never as markup.
-const { catalog, gpus, cpus, titles } = JSON.parse(document.getElementById("data").textContent);
+const { catalog, gpus, cpus, titles, runLines, ownNames } = JSON.parse(document.getElementById("data").textContent);
 const FIELDS = ["framework", "gpu", "driver", "cpu"];
 const byId = (id) => document.getElementById(id);
 const nameOf = (framework) => (Object.hasOwn(titles, framework) ? titles[framework] : framework);
+const ownName = (image) => (Object.hasOwn(ownNames, image.id) ? ownNames[image.id] : null);
 const count = (number) => (number === 1 ? "1 image" : `${number} images`);
 
 function element(tag, properties, ...children) {
@@ -11,8 +12,8 @@ function element(tag, properties, ...children) {
   return node;
 }
 
-function copyButton(line, tag) {
-  const button = element("button", { type: "button", ariaLabel: `Copy the command for ${tag}` }, "Copy");
+function copyButton(line, label) {
+  const button = element("button", { type: "button", ariaLabel: `Copy the ${label}` }, "Copy");
   button.addEventListener("click", async () => {
     try {
       await navigator.clipboard.writeText(line.textContent);
@@ -27,41 +28,66 @@ function copyButton(line, tag) {
   return button;
 }
 
+function command(text, label) {
+  const line = element("code", {}, ...text.split(/(?<= )|(?<=:)(?=[a-z])/).map((word) => element("span", {}, word)));
+  return element("div", { className: "command" }, line, copyButton(line, label));
+}
+
 function notices(warnings) {
-  const waived = warnings.filter((each) => each.waived).length;
-  return warnings.length && element("details", { className: "notices" },
-    element("summary", {}, `Warnings from its tests: ${warnings.length}${waived ? `, with ${waived} waived` : ""}`),
-    ...warnings.map(({ code, message, waived }) =>
-      element("p", {}, element("code", {}, code), ` ${message}`, waived && element("strong", {}, ` Waived: ${waived}`))));
+  const [waived, others] = [true, false].map((wanted) => warnings.filter((each) => Boolean(each.waived) === wanted));
+  const row = ({ code, message, waived: why }) =>
+    element("p", {}, element("code", {}, code), ` ${message}`, why && element("strong", {}, ` Waived: ${why}`));
+  return [
+    waived.length && element("div", { className: "notices waivers" }, ...waived.map(row)),
+    others.length && element("details", { className: "notices" },
+      element("summary", {}, `Warnings from its tests: ${others.length}`), ...others.map(row)),
+  ];
+}
+
+function testedOn({ levels, tested_on: on, without_convolution: inPart, arch }) {
+  const passed = (level, text) => levels[level] === "passed" && text + (inPart.includes(level) ? " (no convolution)" : "");
+  return [
+    passed("gpu", `${on.gpu ?? "A GPU"}${on.driver ? ` with driver ${on.driver}` : ""}`),
+    passed("cpu", `${arch} CPU`),
+    passed("old-cpu", on.cpu ? `emulated ${on.cpu}` : "an emulated older CPU"),
+  ].filter(Boolean).join(" · ") || "Nothing";
+}
+
+function factList(className, facts) {
+  return element("dl", { className }, ...Object.entries(facts).filter(([, value]) => value).map(([name, value]) =>
+    element("div", {}, element("dt", {}, name), element("dd", {}, value))));
 }
 
 function card({ image, ptx, driver }, best) {
   const badge = (kind, text) => element("span", { className: `badge ${kind}` }, text);
-  // The brackets of an IPv6 host are all that a shell could misread in a reference.
-  const line = element("code", {}, `docker pull ${image.image.startsWith("[") ? `'${image.image}'` : image.image}`);
   const hasCuda = image.cuda !== "none";
-  const facts = {
-    Download: image.size && (image.size < 1e9 ? `${Math.round(image.size / 1e6)} MB` : `${(image.size / 1e9).toFixed(1)} GB`),
-    CUDA: hasCuda && image.cuda,
-    cuDNN: image.cudnn,
-    Python: image.python,
-    Driver: driver && `${driver} or later`,
-    Docker: image.compression === "zstd" && "23 or later",
-    "Tests passed": ["static", "cpu", "old-cpu", "gpu"].filter((level) => image.levels[level] === "passed").join(", ") || "none",
-    Requirements: image.needs.source === "measured" ? "measured" : "from tables",
-    Built: image.created?.slice(0, 10),
-  };
-  const node = element("li", {},
+  const release = [nameOf(image.framework), image.version].filter(Boolean).join(" ");
+  const node = element("li", { className: best ? "best" : "" },
     element("div", { className: "title" },
-      element("h3", {}, [nameOf(image.framework), image.version].filter(Boolean).join(" ")),
+      element("h3", {}, ownName(image) ?? release),
       best && badge("best", "Best match"),
+      badge("plain", hasCuda ? `CUDA ${image.cuda}` : "CPU only"),
+      badge("plain", image.arch),
       hasCuda && (image.levels.gpu === "passed" ? badge("good", "Passed on a GPU") : badge("warn", "Not tested on a GPU")),
-      !hasCuda && badge("good", "CPU only"),
       ptx && badge("warn", "Slow first start: compiles PTX")),
-    element("div", { className: "pull" }, line, copyButton(line, image.tag)),
-    element("dl", {}, ...Object.entries(facts).filter(([, value]) => value).map(([name, value]) =>
-      element("div", {}, element("dt", {}, name), element("dd", {}, value)))),
-    notices(image.warnings));
+    image.description && element("p", { className: "description" }, image.description),
+    factList("long", {
+      Packages: (ownName(image) || image.packages.length) && [release, ...image.packages].join(", "),
+      "Tested on": testedOn(image),
+    }),
+    // The brackets of an IPv6 host are all that a shell could misread in a reference.
+    command(`docker pull ${image.image.startsWith("[") ? `'${image.image}'` : image.image}`, `pull command for ${image.id}`),
+    command(runLines[image.id], `run command for ${image.id}`),
+    factList("short", {
+      Download: image.size && (image.size < 1e9 ? `${Math.round(image.size / 1e6)} MB` : `${(image.size / 1e9).toFixed(1)} GB`),
+      cuDNN: image.cudnn,
+      Python: image.python,
+      Driver: driver && `${driver} or later`,
+      Docker: image.compression === "zstd" && "23 or later",
+      Requirements: image.needs.source === "measured" ? "measured" : "from tables",
+      Built: image.created?.slice(0, 10),
+    }),
+    ...notices(image.warnings));
   node.dataset.id = image.id;
   return node;
 }
@@ -81,35 +107,37 @@ function readMachine() {
   byId("driver").ariaInvalid = String(wrong);
   byId("driver-problem").textContent = wrong ? "The driver is ignored: type a version such as 580 or 535.104.05, not the CUDA version." : "";
   const cpu = cpus.find((choice) => choice.value === byId("cpu").value);
+  const model = gpus.find(({ name }) => name === gpu);
   return {
-    hasGpu: gpu !== "none",
-    capability: gpus.find((model) => model.name === gpu)?.capability,
+    hasGpu: gpu === "any" ? null : gpu !== "none",
+    capability: model?.capability,
     driver: gpu !== "none" && valid ? typed : null,
-    arch: cpu.arch,
+    arch: cpu.arch ?? (model ? model.arch ?? "amd64" : null),
     features: cpu.features,
   };
 }
 
 function advice(machine, fitting, refused) {
   if (!catalog.images.length) return "Nothing has been published here yet.";
-  if (fitting.length) {
-    const open = [machine.hasGpu && !machine.capability && "choose your GPU", machine.hasGpu && !machine.driver && "type your driver"];
+  const forGpus = fitting.some(({ image }) => image.cuda !== "none");
+  if (forGpus || (fitting.length && !refused.length)) {
+    const open = [forGpus && !machine.capability && "choose your GPU", forGpus && !machine.driver && "type your driver"];
     return open.some(Boolean) ? `To be sure that an image runs, ${open.filter(Boolean).join(" and ")}.` : "";
   }
   const lowest = refused.filter((verdict) => verdict.obstacle.code === "driver-too-old")
     .reduce((low, verdict) => (low && !older(verdict.driver, low.driver) ? low : verdict), null);
-  return lowest
-    ? `With driver ${lowest.driver} or later, ${lowest.image.tag} would run.`
-    : "The command gpu-images pick says which image could be built for this machine.";
+  if (lowest) return `With driver ${lowest.driver} or later, ${lowest.image.tag} would run.`;
+  return fitting.length ? "" : "The command gpu-images pick says which image could be built for this machine.";
 }
 
 function update() {
   const machine = readMachine();
-  const verdicts = rank(catalog.images, machine, byId("framework").value);
+  const wanted = byId("framework").value;
+  const verdicts = rank(catalog.images.filter((image) => ["", image.framework, ownName(image)].includes(wanted)), machine);
   const fitting = verdicts.filter((verdict) => !verdict.obstacle);
   const refused = verdicts.filter((verdict) => verdict.obstacle);
-  const known = !machine.hasGpu || machine.capability;
-  byId("summary").textContent = fitting.length ? `${count(fitting.length)} for this machine` : "No image fits this machine";
+  const known = machine.hasGpu !== null && machine.arch !== null;
+  byId("summary").textContent = fitting.length ? count(fitting.length) + (known ? " for this machine" : "") : "No image fits this machine";
   byId("advice").textContent = advice(machine, fitting, refused);
   byId("fitting").replaceChildren(...fitting.map((verdict, at) => card(verdict, known && at === 0)));
   const others = Object.assign(byId("passed-over"), { hidden: !refused.length });
@@ -128,12 +156,13 @@ function restore() {
 }
 
 byId("framework").append(...[...new Set(catalog.images.map((image) => image.framework))].map((name) => new Option(nameOf(name), name)));
+const names = [...new Set(Object.values(ownNames))].sort();
+if (names.length) byId("framework").append(element("optgroup", { label: "Named images" }, ...names.map((name) => new Option(name, name))));
 for (const capability of [...new Set(gpus.map((model) => model.capability))].sort((a, b) => b - a)) {
   const options = gpus.filter((model) => model.capability === capability).map(({ name }) => new Option(name, name));
   byId("gpu").append(element("optgroup", { label: `Compute capability ${capability}` }, ...options));
 }
 byId("cpu").append(...cpus.map((choice) => new Option(choice.label, choice.value)));
-if (catalog.images.length && catalog.images.every((image) => image.cuda === "none")) byId("gpu").value = "none";
 if (catalog.images.length && catalog.images.every((image) => image.arch === "arm64")) byId("cpu").value = "arm64";
 byId("machine").addEventListener("submit", (event) => event.preventDefault());
 byId("gpu").addEventListener("input", ({ target }) => {

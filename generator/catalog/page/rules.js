@@ -24,10 +24,10 @@ function judge(image, machine) {
 }
 
 // The images come in order of preference, and the sort keeps that order among equals.
-function rank(images, machine, framework) {
+// Where `arch` or `hasGpu` is null, nothing was chosen, and nothing is ruled out by it.
+function rank(images, machine) {
   return images
-    .filter((image) => image.arch === machine.arch && (image.cuda !== "none") === machine.hasGpu)
-    .filter((image) => !framework || image.framework === framework)
+    .filter((image) => [null, image.arch].includes(machine.arch) && [null, image.cuda !== "none"].includes(machine.hasGpu))
     .map((image) => judge(image, machine))
     .sort((a, b) => a.ptx - b.ptx);
 }

@@ -1,0 +1,89 @@
+"""Evidence that is kept beside a matrix file, as evidence/<id>.json, for `pick` and the manual. No gate reads it."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from generator.core.errors import FactoryError, InputError
+from generator.core.files import write_atomically
+from generator.core.findings import Finding, codes
+from generator.core.waivers import WAIVED
+from generator.lock.project import Project, Target
+from generator.verify.evidence import Evidence, LevelResult
+from generator.verify.terms import Terms
+
+FOLDER = "evidence"
+#: What a probe tells of the image and the hardware. Its other facts may name files.
+_FACTS = ("device", "capability", "driver", "cpu", "python", "version", "cuda", "cudnn", "checks", "not_run")
+
+
+def path_of(project: Project, image: Target) -> Path:
+    return project.home / FOLDER / f"{image.id}.json"
+
+
+def read(path: Path) -> Evidence | None:
+    """A file that is absent or damaged proves nothing."""
+    with suppress(OSError, ValueError, RecursionError, InputError):
+        return Evidence.from_json(json.loads(path.read_bytes()))
+    return None
+
+
+def source_of(project: Project, image: Target) -> str | None:
+    """The checksum that the image would be labelled with if it were built now; None if it cannot be built."""
+    from generator.build import context, plan  # `pick` does without the renderer where there is no evidence.
+
+    with suppress(FactoryError):
+        return context.checksum(context.gather(plan.make_plan(image, project.home)))
+    return None
+
+
+def current(project: Project, image: Target, more: Iterable[Evidence] = ()) -> Evidence | None:
+    """The evidence for an entry as it is now, of its recorded file and `more`, under the entry's present terms."""
+    records = [each for each in (read(path_of(project, image)), *more) if each and each.source]
+    source = source_of(project, image) if records else None
+    found = fullest(each for each in records if each.source == source)
+    return found and replace(found, terms=Terms.of(image.spec))
+
+
+def fullest(records: Iterable[Evidence]) -> Evidence | None:
+    """Merges the records of each build. Of several builds, it takes the one with the most levels, then the latest."""
+    builds: dict[str, Evidence] = {}
+    for each in records:
+        builds[each.key] = builds.get(each.key, each).updated(each)
+
+    def worth(build: Evidence) -> tuple[int, str]:
+        times = [level.at for level in build.levels.values() if level.ran]
+        return len(times), max(times, default="")
+
+    return max(builds.values(), key=worth, default=None)
+
+
+def write(project: Project, image: Target, evidence: Evidence) -> None:
+    """Records evidence without what may name a host, a path or an address, so that it can be made public."""
+    levels = {name: _public(level) for name, level in evidence.levels.items()}
+    public = replace(evidence, image=image.id, levels=levels, measured=_plain(evidence.measured), terms=Terms())
+    write_atomically(path_of(project, image), json.dumps(public.to_json(), indent=1) + "\n")
+
+
+def _public(level: LevelResult) -> LevelResult:
+    facts = _plain({name: level.facts[name] for name in _FACTS if name in level.facts})
+    # Why a level did not run is often an engine's own error.
+    reason = level.reason if level.status in ("passed", "not-applicable") and "/" not in level.reason else ""
+    findings = tuple(_by_code(each) for each in level.findings if each.severity != "info")
+    return replace(level, reason=reason, facts=facts, findings=findings)
+
+
+def _by_code(finding: Finding) -> Finding:
+    """A message may quote any output. What a waiver goes by stays, and is in the matrix file already."""
+    kept = ("package", "path", WAIVED) if WAIVED in finding.details else ("package",)
+    details = {name: finding.details[name] for name in kept if name in finding.details}
+    return Finding(finding.code, finding.severity, codes().get(finding.code, {}).get("meaning", ""), "", details)
+
+
+def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out each text that has a slash, as paths and addresses do."""
+    nested = {name: _plain(value) if isinstance(value, dict) else value for name, value in values.items()}
+    return {name: value for name, value in nested.items() if not (isinstance(value, str) and "/" in value)}
