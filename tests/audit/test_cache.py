@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 from dataclasses import replace
 
 import pytest
@@ -66,3 +67,17 @@ def test_a_secret_is_not_copied_into_the_cache(folder):
     report = audit(Sketch().add({"/run.sh": f"#!/bin/sh\nlogin {TOKEN}\n"}).image(), "a:b", Machine())
     assert "baked-secret" in {each.code for each in report.findings}
     assert not list(folder.iterdir())
+
+
+def test_unused_scans_are_swept_once_and_not_for_every_layer(folder):
+    def old(name):
+        folder.mkdir(exist_ok=True)
+        (folder / name).touch()
+        os.utime(folder / name, (0, 0))
+        return folder / name
+
+    first = old("first")
+    kept = cache.scan_layer(Stream([tar({"/a": "one"})]))
+    second = old("second")
+    cache.scan_layer(Stream([tar({"/a": "two"})]))
+    assert (first.exists(), second.exists(), cache.is_known(kept)) == (False, True, True)

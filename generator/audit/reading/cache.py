@@ -8,6 +8,7 @@ import time
 import zlib
 from contextlib import suppress
 from dataclasses import fields
+from datetime import date
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -64,9 +65,16 @@ def store(diff_id: str, scan: Scan) -> None:
     text = json.dumps([diff_id, [_row(*entry) for entry in scan]], default=sorted)
     with suppress(OSError):
         write_atomically(path := _path(diff_id), gzip.compress(text.encode(), 1), 0o600)
-        for other in path.parent.iterdir():
-            if other.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                other.unlink()
+        _sweep(path.parent, date.today())
+
+
+@cache
+def _sweep(folder: Path, _day: date) -> None:
+    """Drops the scans that have long been unused. A process does so once a day, not for every layer."""
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):  # Another process sweeps too.
+            if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                path.unlink()
 
 
 def _path(diff_id: str) -> Path:
