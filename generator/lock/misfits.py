@@ -1,6 +1,7 @@
 """Why a wheel cannot work in an image, though its metadata allows it."""
 
 import re
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -18,9 +19,10 @@ from generator.core.platform import NO_CUDA
 from generator.core.versions import numbers
 from generator.core.waivers import waived
 from generator.cuda import libraries
+from generator.lock.downloads import download
 from generator.lock.inspection import Inside, inspect
 from generator.lock.wheels import IndexFile
-from generator.matrix.spec import Spec
+from generator.matrix.spec import Index, Spec
 from generator.solver.options import options
 from generator.solver.query import Query
 from generator.solver.verdict import check
@@ -33,7 +35,10 @@ _OPENED = re.compile(r"lib(?:cudart|cublas|cublasLt)\.so\.(\d+)")
 _TORCH_LIBRARY = re.compile(r"lib(?:torch(?:_(?:cpu|cuda|python))?|c10(?:_cuda)?)\.so")
 
 #: What OpenCV, FFmpeg's users and OpenMP need. A library of another package is often linked only by a spare plug-in.
-_ADDED = {"libgl1", "libglib2.0-0", "libxcb1", "libx11-6", "libxext6", "libsm6", "libice6", "ffmpeg", "libgomp1"}
+_ADDED = {"libgl1", "libglib2.0-0", "libxcb1", "libx11-6", "libxext6", "libxrender1", "libsm6", "libice6"}
+_ADDED |= {"ffmpeg", "libgomp1"}
+#: protobuf 4 came in 2022. A wheel from a later year is not searched for code that it refuses.
+_LAST_YEAR_OF_PROTOBUF_3 = 2022
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,8 @@ class Misfit:
     blamed: tuple[str, ...]
     #: Whether an earlier release of the wheel may fit.
     too_new: bool = False
+    #: A limit on another package that lets this one work, such as `numpy<2`.
+    holds: str = ""
 
     def finding(self, brought_by: str = "") -> Finding:
         wheel = self.file.wheel
@@ -57,8 +64,11 @@ class Misfit:
 class Judge:
     """Holds wheels against the rest of one resolution."""
 
-    def __init__(self, spec: Spec, choice: Choice, files: Sequence[IndexFile]) -> None:
-        self.spec, self.choice, self.files = spec, choice, files
+    def __init__(
+        self, spec: Spec, choice: Choice, files: Sequence[IndexFile], parents: Mapping[str, Sequence[str]]
+    ) -> None:
+        """`parents` gives, for each package, the packages that need it."""
+        self.spec, self.choice, self.files, self._parents = spec, choice, files, parents
         self._read = cache(partial(inspect, indexes=spec.indexes))
         self._by_name = {file.wheel.name: file for file in files}
 
@@ -84,6 +94,8 @@ class Judge:
             yield by_symbols(file, inside, torch, self._read)
         if numpy := self._by_name.get("numpy"):
             yield by_numpy(file, inside, numpy.wheel.version)
+        if file.wheel.name in self._parents.get("protobuf", ()):
+            yield by_protobuf(file, self._by_name["protobuf"].wheel.version, self.spec.indexes)
 
     def _counts(self, misfit: Misfit | None) -> TypeGuard[Misfit]:
         return misfit is not None and has_error(waived([misfit.finding()], self.spec.waive))
@@ -172,7 +184,21 @@ def by_numpy(file: IndexFile, inside: Inside, numpy: str) -> Misfit | None:
     if numbers(numpy) < (2,) or {elf.numpy for _, elf in inside.binaries if elf.numpy} != {1}:
         return None
     remedy = f"Ask for a newer {file.wheel.name}, or for a Python and packages that allow numpy<2."
-    return Misfit(file, NUMPY_ABI, f"is built for NumPy 1, not {numpy}", remedy, ("version", "python"))
+    return Misfit(file, NUMPY_ABI, f"is built for NumPy 1, not {numpy}", remedy, ("version", "python"), holds="numpy<2")
+
+
+def by_protobuf(file: IndexFile, protobuf: str, indexes: tuple[Index, ...]) -> Misfit | None:
+    """Finds a wheel whose messages all come from a protoc before 3.19. protobuf 4 refuses them."""
+    is_recent = file.uploaded and file.uploaded.year > _LAST_YEAR_OF_PROTOBUF_3
+    if numbers(protobuf) < (4,) or is_recent:
+        return None
+    with zipfile.ZipFile(download(file.url, file.wheel.sha256, indexes)) as wheel:
+        generated = [wheel.read(name) for name in wheel.namelist() if name.endswith("_pb2.py")]
+    if not generated or any(b"AddSerializedFile" in code for code in generated):
+        return None
+    remedy = f"Ask for a newer {file.wheel.name}, or for packages that allow protobuf<4."
+    reason = f"is generated for protobuf 3, not {protobuf}"
+    return Misfit(file, MISMATCH, reason, remedy, ("version", "python"), holds="protobuf<4")
 
 
 def foreign_cuda(names: Iterable[str], choice: Choice) -> Iterator[str]:

@@ -21,6 +21,8 @@ from generator.lock.source_files import Tree
 
 #: A setup.py with no pyproject.toml was written for a setuptools that still has pkg_resources and its old commands.
 _LEGACY_TOOLS = ("setuptools>=64,<78", "wheel")
+#: A setup.py that expects the system's CMake is often older than CMake 4, which refuses old projects.
+_UNDECLARED_CMAKE = "cmake<4"
 #: What a setup.py often imports without declaring it, since its authors had it installed.
 _IMPORTED = ("cffi", "Cython", "ninja", "numpy", "packaging", "psutil", "pybind11", "requests", "setuptools_scm")
 
@@ -118,6 +120,8 @@ def build_requirements(tree: Tree, modules: dict[str, str]) -> list[Requirement]
         wanted += _LEGACY_TOOLS if "pkg_resources" in tree.text("setup.py") else ["wheel"]
     elif system["build-backend"].startswith(("scikit_build_core", "mesonpy")):
         wanted += ["ninja", "cmake" if "CMakeLists.txt" in tree.names else "patchelf"]
+    if "CMakeLists.txt" in tree.names and "cmake" in tree.text("setup.py").lower() and "cmake" not in " ".join(wanted):
+        wanted.append(_UNDECLARED_CMAKE)
     wanted += _asked_by_setup(tree, {name: name for name in _IMPORTED} | modules)
     requirements = []
     for line in wanted:

@@ -19,6 +19,8 @@ from generator.lock.wheels import NeedsBuild, Resolution, WheelResolver
 _PYTHONS = ("3.8", "3.10", "3.12", "3.14")
 #: In a conflict, uv walks back through a package's releases, to ones from before wheels.
 _MOST_RELEASES = 4
+#: A former name's one release that brings the package. The later ones only refuse to be built.
+_FORWARDING = ("sklearn==0.0",)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +39,7 @@ class SourceResolver(WheelResolver):
     def resolution(
         self, requirements: Sequence[str], constraints: Iterable[str] = (), preferred: Mapping[str, str] | None = None
     ) -> Resolution:
-        constraints = list(constraints)
+        constraints = [*constraints, *_FORWARDING]
         while True:
             try:
                 found = super().resolution(requirements, constraints, preferred)

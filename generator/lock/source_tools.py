@@ -36,7 +36,10 @@ def with_tools(
 
     nvcc = has_cuda_code(tree) and choice.major >= 12
     if has_cuda_code(tree) and choice.has_cuda and not nvcc:
-        say(f"warning: {package.name} has CUDA code, but is built without nvcc, which needs CUDA 12 or later.")
+        say(
+            f"warning: {package.name} has CUDA code, but is built without nvcc, which needs CUDA 12 or later. "
+            "It may import and yet lack its GPU parts: try those under `checks`."
+        )
     wanted += components()["devel"].wheels(choice) if nvcc else []
     own = frameworks()[lock.framework].distribution(choice)
     on_framework = nvcc or same.get(own or "") in wanted

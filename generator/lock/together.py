@@ -69,7 +69,7 @@ class Chooser:
             self._refuse_by_name(resolution)
             users = resolution.versions.keys() - _needed_by(self.ours, resolution)
             files = self.resolver.files(resolution.versions)
-            judge = Judge(self.spec, self.choice, files)
+            judge = Judge(self.spec, self.choice, files, resolution.parents)
             found = judge.misfits([file for file in files if file.wheel.name in users])
             if not found:
                 return self._chosen(resolution.versions, users, judge)
@@ -81,7 +81,7 @@ class Chooser:
             latest = [
                 self._last_misfit(misfit, judge) if deep else misfit for misfit, deep in zip(found, again, strict=True)
             ]
-            if stuck := [misfit for misfit in latest if not (misfit.too_new or misfit.code == misfits.NUMPY_ABI)]:
+            if stuck := [misfit for misfit in latest if not (misfit.too_new or misfit.holds)]:
                 raise self._refusal(stuck)
             self.limits += map(_limit, latest)
             try:
@@ -95,7 +95,7 @@ class Chooser:
         for _ in range(_MOST_STEPS):
             earlier = self.plain.earlier(misfit.file.wheel) if misfit.too_new else None
             found = judge.misfits([earlier]) if earlier else []
-            if not found or found[0].code == misfits.NUMPY_ABI:
+            if not found or found[0].holds:
                 break
             misfit = found[0]
         return misfit
@@ -156,7 +156,7 @@ class Chooser:
         if self.theirs and not versions.keys() - users - self.preferred.keys() <= set(map(_name, self.ours)):
             users = versions.keys() - self.plain.versions(self.ours, self.limits, versions).keys()
         for name, (misfit, _) in self._passed_over.items():
-            moved = "numpy" if misfit.code == misfits.NUMPY_ABI else name
+            moved = _name(misfit.holds or name)
             if moved in versions:
                 self.notes.append(f"Chose {moved} {versions[moved]}: {misfit.finding().message}")
         self.notes += self._held_back(versions)
@@ -198,7 +198,7 @@ def _needed_by(requirements: Sequence[str], resolution: Resolution) -> set[str]:
 
 def _limit(misfit: Misfit) -> str:
     wheel = misfit.file.wheel
-    return "numpy<2" if misfit.code == misfits.NUMPY_ABI else f"{wheel.name}<{wheel.version.partition('+')[0]}"
+    return misfit.holds or f"{wheel.name}<{wheel.version.partition('+')[0]}"
 
 
 def _brought_by(name: str, resolution: Resolution) -> str:

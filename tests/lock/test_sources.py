@@ -135,3 +135,24 @@ def test_an_old_releases_requirements_and_undeclared_tools_are_read(tmp_path):
         assert stated(tree) == Metadata("old-one", "1.0", requires, ("gui",))
         tools = {each.name for each in build_requirements(tree, {"torch": "torch"})}
     assert tools == {"setuptools", "wheel", "torch", "cython"}
+
+
+def test_a_former_name_gets_the_release_that_brings_the_package(lock, index):
+    index.add("scikit-learn", "1.3")
+    add_release(index, "sklearn", "0.0", ["scikit-learn"])
+    add_release(index, "sklearn", "0.0.post12", code="raise SystemExit('Use scikit-learn.')")
+    locked = lock("sklearn")
+    assert (versions(locked.sources), versions(locked.wheels)) == ({"sklearn": "0.0"}, {"scikit-learn": "1.3"})
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"setup.py": "check_call(['cmake', '.'])"}, ["cmake<4"]),
+        ({"setup.py": "check_call(['cmake'])", "pyproject.toml": "build-system.requires = ['cmake>=4']"}, ["cmake>=4"]),
+        ({"setup.py": "setup()"}, []),
+    ],
+)
+def test_a_setup_that_runs_cmake_gets_it(tmp_path, files, expected):
+    with opened(write_tree(tmp_path, {"CMakeLists.txt": "", **files})) as tree:
+        assert [str(each) for each in build_requirements(tree, {}) if each.name == "cmake"] == expected

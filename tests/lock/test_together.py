@@ -23,12 +23,14 @@ def add(index, monkeypatch, tmp_path):
     monkeypatch.setenv("UV_DEFAULT_INDEX", index.url)
     monkeypatch.setenv("GPU_IMAGES_CACHE", str(tmp_path))
 
-    def add(name, version, *binaries, requires=(), platform="manylinux_2_17_x86_64"):
+    def add(name, version, *binaries, requires=(), files=(), platform="manylinux_2_17_x86_64"):
         file, content = make_wheel(name, version, requires)
         buffer = io.BytesIO(content)
         with zipfile.ZipFile(buffer, "a") as wheel:
             for soname, options in binaries:
                 wheel.writestr(f"{name}/{soname}", library(soname, **options))
+            for path, text in files:
+                wheel.writestr(f"{name}/{path}", text)
         index.wheels[file.replace("-any.", f"-{platform}.")] = (name, buffer.getvalue())
 
     add("torch", "2.9.1", ("libc10.so", {"gives": (OLD,)}))
@@ -100,6 +102,17 @@ def test_a_build_for_numpy_1_holds_numpy(add):
     assert [finding.code for finding in refusal("vision==1.0", "numpy>=2").findings] == ["numpy-abi"]
 
 
+def test_code_that_was_generated_for_protobuf_3_holds_protobuf(add):
+    old, new = ("v3/a_pb2.py", "_descriptor.FileDescriptor()"), ("v5/a_pb2.py", "Default().AddSerializedFile()")
+    add("protobuf", "3.20.3")
+    add("protobuf", "5.29.0")
+    add("board", "1.0", requires=["protobuf"], files=[old], platform="any")
+    add("board", "2.0", requires=["protobuf"], files=[old, new], platform="any")
+    assert choose("board").versions["protobuf"] == "5.29.0"
+    assert choose("board==1.0").notes == ("Chose protobuf 3.20.3: board 1.0 is generated for protobuf 3, not 5.29.0.",)
+    assert [finding.code for finding in refusal("board==1.0", "protobuf>=4").findings] == ["extension-mismatch"]
+
+
 def test_an_old_release_is_not_taken_in_silence(add):
     add("torch", "2.8.0")
     add("server", "0.1", requires=["torch"])
@@ -112,10 +125,10 @@ def test_an_old_release_is_not_taken_in_silence(add):
 
 
 def test_a_wheel_is_read_once(add, tmp_path, monkeypatch):
-    add("viewer", "1.0", extension("libGL.so.1"))
-    assert choose("viewer").apt == ("libgl1",)
+    add("viewer", "1.0", extension("libGL.so.1", "libXrender.so.1"))
+    assert choose("viewer").apt == ("libgl1", "libxrender1")
     monkeypatch.delattr("generator.lock.inspection.download")
-    assert choose("viewer").apt == ("libgl1",)
+    assert choose("viewer").apt == ("libgl1", "libxrender1")
 
 
 def test_the_gpu_build_stands_in_for_the_cpu_build(add):
