@@ -59,6 +59,10 @@ def test_every_fault_that_audit_or_test_names_has_wordings():
         ("PTXASError: failed\nValue 'sm_121a' is not defined for option 'gpu-name'", "TRITON_PTXAS_PATH"),
         ("libtorch_cuda.so: undefined symbol: ncclMemFree", "overwrite each other"),
         ("RuntimeError: FlashAttention only supports Ampere GPUs or newer.", "another attention back end"),
+        ("ImportError: libtorch_python.so: cannot open shared object file", "Import torch before it"),
+        ("Failed to initialize NVML: Insufficient Permissions", "--group-add"),
+        ("module compiled against API version 0x12 but this version of numpy is 0x11", "Upgrade NumPy"),
+        ("TypeError: Descriptors cannot be created directly.", "protobuf<4"),
     ],
 )
 def test_the_remedy_fits_the_case(log, advice):
