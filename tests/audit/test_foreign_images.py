@@ -2,6 +2,7 @@
 
 import pytest
 
+from generator.core import labels
 from tests.audit import layouts
 from tests.audit.archives import Link, verdicts
 from tests.audit.binaries import fat_binary, kernels, library
@@ -189,3 +190,18 @@ def test_the_base_images_own_driver_condition(driver, severity):
     assert (
         next((f.severity for f in image.audit(driver=driver).findings if f.code == "driver-too-old"), None) == severity
     )
+
+
+def test_a_cpu_framework_is_no_error_where_the_image_is_about_plain_cuda():
+    image = nvidia_base().add(layouts.cpu_torch()).set(Labels={labels.FRAMEWORK: "cuda"})
+    assert not verdicts(image.audit("T4"), "error")
+
+
+def test_gpu_code_counts_in_a_library_that_a_module_only_links():
+    engine = {
+        f"{SITE}/engine/_ext.so": library("_ext.so", ("libengine.so",), rpath="$ORIGIN"),
+        f"{SITE}/engine/libengine.so": library("libengine.so", code=kernels("sm_80")),
+    }
+    report = nvidia_base().add(layouts.cpu_torch() | engine).audit("A100")
+    assert not verdicts(report, "error")
+    assert "7.5" in report.measured.unserved_gpus

@@ -115,7 +115,8 @@ def _builds(subject: Subject) -> Iterator[Finding]:
 
 def _cpu_only(subject: Subject, install: Install) -> Finding:
     cuda_claims = [claim.value for claim in claims(subject) if claim.subject == "cuda"]
-    main = install is subject.installs[0]
+    # In an image that is about plain CUDA, a framework is only some package's helper.
+    main = install is subject.installs[0] and subject.image.labels.get(labels.FRAMEWORK) != "cuda"
     others_use_gpu = any(code.own or not libraries.family(code.path) for code in subject.code)
     if install.environment.package(f"{install.framework.module}_gpu"):
         return finding("overwritten_wheel", install=install)

@@ -50,7 +50,7 @@ class Subject:
             return {path for path in self.image.binaries if "-packages/" in path}
         builds = (build for package in self.packages for build in package.builds)
         working = (build for build in builds if build.loads and not (build.cannot_open or build.specialised))
-        return self.owners.keys() - {build.path for build in working}
+        return self.owners.keys() - {path for build in working for path in build.binaries}
 
     @cached_property
     def requirements(self) -> Requirements:
