@@ -58,8 +58,10 @@ def _results(image: Target, evidence: Evidence | None) -> list[str]:
 def commands_text() -> str:
     """Each command with its parameters. One that several commands describe alike is described once."""
     group: Any = typer.main.get_command(make_app(COMMANDS))
-    uses = Counter(_item(each) for command in group.commands.values() for each in _parameters(command))
-    shared = sorted(item for item, count in uses.items() if count > 1)
+    uses = Counter((each.name, _item(each)) for command in group.commands.values() for each in _parameters(command))
+    # Of a flag's several meanings only the most common is shared, so that a usage line is never ambiguous.
+    usual = {name: item for (name, item), count in reversed(uses.most_common()) if count > 1}
+    shared = sorted(usual.values())
     parts = ["These options go before the command:", "\n".join(map(_item, group.params))]
     parts += ["These mean the same in each command whose usage line shows them:", "\n".join(shared)]
     for name, command in group.commands.items():
