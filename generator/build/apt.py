@@ -11,14 +11,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from generator.build import bases
 from generator.build.plan import make_plan
-from generator.build.settings import host_settings
 from generator.components.steps import Apt, Stage
 from generator.core import progress
+from generator.core.cache import cache_entry
 from generator.core.errors import FactoryError
-from generator.core.files import cache_dir, write_atomically
-from generator.engine import Engine, RunRequest, containers
+from generator.core.files import write_atomically
 from generator.lock import mirrors
 from generator.lock.model import AptPackage, Lock
 from generator.lock.project import Target
@@ -77,25 +75,35 @@ def _asked_for(target: Target, home: Path) -> list[str]:
 def _versions(target: Target, asked: list[str]) -> tuple[AptPackage, ...]:
     """Asks apt in a container of the base. Its answer is kept for the day, since most images ask the same."""
     arch, mirror = target.spec.arch, mirrors.addresses().get("DEBIAN_MIRROR")
-    answer = cache_dir("apt") / _hash(target.locked.base.pinned, arch, asked, mirror, f"{datetime.now(UTC):%F}")
+    question = _hash(target.locked.base.pinned, arch, asked, mirror, f"{datetime.now(UTC):%F}")
+    answer = cache_entry("apt", question, days=1)
     if not answer.exists():
-        engine = Engine.connect()
-        base = bases.obtain(engine, target.locked.base, engine.facts.arch)
-        with progress.step(f"Reading the system packages of {target.id}"), host_settings(engine, target) as settings:
-            request = RunRequest(
-                base.reference,
-                [_HELPER, "run", "sh", "-c", _SIMULATE, "sh", arch, *asked],
-                entrypoint=(),
-                user="0",
-                env=settings.arguments,
-                files={_HELPER: (Path(__file__).parent / "files/image-layer").read_bytes()},
-                host_network=True,
-            )
-            result = containers.run(engine, request)
-        if result.status != 0:
-            raise FactoryError("\n".join(result.stderr.strip().splitlines()[-3:]) or "apt did not finish.")
-        write_atomically(answer, result.stdout)
+        write_atomically(answer, _simulated(target, asked))
     return tuple(AptPackage(*pair) for pair in sorted(dict(_INSTALLED.findall(answer.read_text())).items()))
+
+
+def _simulated(target: Target, asked: list[str]) -> str:
+    # Slow to import, and a kept answer needs none of them.
+    from generator.build import bases
+    from generator.build.settings import host_settings
+    from generator.engine import Engine, RunRequest, containers
+
+    engine = Engine.connect()
+    base = bases.obtain(engine, target.locked.base, engine.facts.arch)
+    with progress.step(f"Reading the system packages of {target.id}"), host_settings(engine, target) as settings:
+        request = RunRequest(
+            base.reference,
+            [_HELPER, "run", "sh", "-c", _SIMULATE, "sh", target.spec.arch, *asked],
+            entrypoint=(),
+            user="0",
+            env=settings.arguments,
+            files={_HELPER: (Path(__file__).parent / "files/image-layer").read_bytes()},
+            host_network=True,
+        )
+        result = containers.run(engine, request)
+    if result.status != 0:
+        raise FactoryError("\n".join(result.stderr.strip().splitlines()[-3:]) or "apt did not finish.")
+    return result.stdout
 
 
 def _hash(*values: object) -> str:

@@ -1,17 +1,21 @@
-"""`lock`: gives each selected image a lock, and leaves every other lock as it is."""
+"""`lock`: gives each selected image a lock, and leaves every other lock as it is.
 
-import json
+What needs the engine is imported where it is used: that takes longer than most failures take to find.
+"""
+
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
+from pathlib import Path
 from urllib.parse import quote
 
-from generator.build import apt, bases, folders
-from generator.build.source_metadata import describe
+from generator.build import folders
 from generator.core import progress
 from generator.core.errors import FactoryError, InputError, MachineError
 from generator.core.files import write_atomically
 from generator.core.findings import Finding, has_error
+from generator.core.parallel import in_background
+from generator.lock import listings
 from generator.lock.model import LOCK_FILE, Base, Lock, Unsatisfiable, input_checksum, stack_checksum
 from generator.lock.project import Project, Target, refuse_shared_ids
 from generator.lock.resolve import Preferences
@@ -44,6 +48,8 @@ def lock_images(
         if _entry(image.spec) in chosen:
             entries.setdefault(_entry(image.spec), []).append(image.spec)
     unselected = [image.lock for image in project.images if image.lock and _entry(image.spec) not in chosen]
+    if upgrade or system or packages:
+        listings.forget_all()
     run = Run(project, unselected, upgrade, system, names, dry_run)
     usable = {spec for specs in entries.values() if run.lock_entry(specs) for spec in specs}
     run.images = [run.targets[image.spec] for image in selected if image.spec in usable]
@@ -53,6 +59,12 @@ def lock_images(
 def _entry(spec: Spec) -> str:
     """Gives a key that is equal for the architectures of one entry."""
     return input_checksum(replace(spec, arch=""))
+
+
+def _describe(home: Path, spec: Spec, lock: Lock) -> str:
+    from generator.build.source_metadata import describe
+
+    return describe(home, spec, lock)
 
 
 class Run:
@@ -70,8 +82,8 @@ class Run:
         self.project, self.unselected, self.upgrade, self.system = project, unselected, upgrade, system
         self.packages, self.dry_run = packages, dry_run
         self.targets = {image.spec: image for image in project.images}
-        self.current_base = cache(bases.current)
-        self.preferences = partial(Preferences, home=project.home, describe=partial(describe, project.home))
+        self.current_bases: dict[str, Base] = {}
+        self.preferences = partial(Preferences, home=project.home, describe=partial(_describe, project.home))
         self.fresh: list[Lock] = []
         #: The selected images that have a lock now, and the ids whose lock was written.
         self.images: list[Target] = []
@@ -97,7 +109,7 @@ class Run:
             if any(self.packages & names_in(lock) for lock in locks.values()):
                 with progress.step(f"Upgrading {', '.join(sorted(self.packages))} in {self.targets[specs[0]].tag}"):
                     first = locks[specs[0]]
-                    locks = upgraded(locks, self.packages, self.preferences(first.base, first.matrix))
+                    locks = upgraded(locks, self.packages, self.preferences(lambda: first.base, first.matrix))
             if self.system:
                 locks = {spec: replace(lock, base=self._base(spec)) for spec, lock in locks.items()}
             locks = {spec: self._with_apt(Target(spec, lock)) for spec, lock in locks.items()}
@@ -120,7 +132,7 @@ class Run:
             own = [*siblings, *(lock for _, lock in alike)]
             neighbours, outdated = [image.lock for image in self.targets.values() if image.lock], []
         matrix = quote(self.project.matrix.path.name, safe="")
-        base = self._base(specs[0], *own, *neighbours)
+        base = in_background(partial(self._base, specs[0], *own, *neighbours))
         shipped = () if self.upgrade else shipped_locks()
         preferences = self.preferences(base, matrix, own, neighbours, outdated, shipped=shipped)
         with progress.step(f"Locking {Target(specs[0]).tag} for {' and '.join(spec.arch for spec in specs)}"):
@@ -133,8 +145,7 @@ class Run:
         try:
             refuse_other_files(spec, lock)
         except InputError as error:
-            stored = self.project.folder(self.targets[spec]) / LOCK_FILE
-            if json.loads(stored.read_bytes())["schema"] > 1:
+            if lock.schema > 1:
                 raise
             progress.say(f"warning: {error.message}\n{error.remedy}")
 
@@ -143,13 +154,18 @@ class Run:
         earlier, refresh = self.targets[image.spec].lock, self.upgrade or self.system
         if earlier == image.lock and not image.locked.apt and not refresh:
             return image.locked
+        from generator.build import apt
+
         return apt.recorded(image, self.project.home, earlier or self.project.locks.get(image.id), refresh=refresh)
 
     def _base(self, spec: Spec, *around: Lock) -> Base:
         """Takes a neighbour's base if it is the same image: another day or digest would share no layer with it."""
+        from generator.build import bases
+
         image = spec.base or bases.DEFAULT_BASE
         shared = (lock.base for lock in around if image in (lock.base.image, lock.base.pinned))
-        base = next(shared, None) or self.current_base(image)
+        if not (base := next(shared, None) or self.current_bases.get(image)):
+            base = self.current_bases[image] = bases.current(image)
         earlier = self.targets[spec].lock
         if earlier and earlier.base.digest and not base.digest:
             raise MachineError(f"The registry of {image} does not answer, and its pinned digest would be lost.")

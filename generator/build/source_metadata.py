@@ -7,8 +7,9 @@ from pathlib import Path
 from generator.build import context
 from generator.build.builder import Job, build
 from generator.build.plan import make_plan
+from generator.core.cache import cache_entry
 from generator.core.errors import MachineError
-from generator.core.files import cache_dir, write_atomically
+from generator.core.files import write_atomically
 from generator.engine import Engine, containers, images
 from generator.lock.model import Lock
 from generator.lock.project import Target
@@ -20,7 +21,7 @@ def describe(home: Path, spec: Spec, lock: Lock) -> str:
     own = tuple(source for source in spec.sources if source.key == lock.sources[0].origin)
     target = Target(replace(spec, name="metadata", copy=(), sources=own), lock)
     checksum = context.checksum(context.gather(make_plan(target, home, describing=True)))
-    kept = cache_dir("metadata") / checksum.removeprefix("sha256:")
+    kept = cache_entry("metadata", checksum.removeprefix("sha256:"))
     if kept.exists():
         return kept.read_text()
     try:

@@ -1,6 +1,6 @@
 """The commands that change locks, and say what changed."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,10 +10,7 @@ from generator.cli import output
 from generator.cli.options import Json, Select
 from generator.core.errors import InputError
 from generator.core.platform import parse_arch
-from generator.diff.difference import Difference, since
-from generator.diff.sides import read_sides
-from generator.diff.summary import summary
-from generator.lock.project import Project
+from generator.lock.project import Project, Target
 
 
 def lock_command(
@@ -47,17 +44,25 @@ def lock_command(
     # An entry's architectures are locked together, so one that was not selected may have moved too.
     for image in (x for x in locked.targets.values() if x in locked.images or x.id in locked.changed):
         changed = image.id in locked.changed
-        difference = since(project, image, orphans) if changed else None
-        moved = difference.to_json() if difference else None
+        moved, said = _moved(project, image, orphans) if changed and project.locks else (None, [])
         if image in locked.images:
             rows.append(image.to_json() | {"changed": changed, "diff": moved})
         lines.append(f"{('would lock' if dry_run else 'locked') if changed else 'unchanged'} {image.id}")
-        if moved:
-            lines += [f"  in place of {moved['from']}"] if moved["from"] != image.id else []
-            lines += [f"  {line}" for line in summary(moved)]
+        lines += [f"  {line}" for line in said]
     lines += [f"{'would remove' if dry_run else 'removed'} {name}" for name in removed]
     data = {"images": rows, "removed": removed, "dry_run": dry_run}
     output.report(as_json, data, lines, locked.findings, locked.errors)
+
+
+def _moved(before: Project, image: Target, orphans: list[str]) -> tuple[dict[str, Any] | None, list[str]]:
+    """Says what moved, as JSON and in lines. `diff` is slow to import, and only a changed lock needs it."""
+    from generator.diff.difference import since
+    from generator.diff.summary import summary
+
+    if not (difference := since(before, image, orphans)):
+        return None, []
+    moved = difference.to_json()
+    return moved, [*([f"in place of {moved['from']}"] if moved["from"] != image.id else []), *summary(moved)]
 
 
 def diff_command(
@@ -68,6 +73,10 @@ def diff_command(
     as_json: Json = False,
 ) -> None:
     """Compare two images: the GPUs, drivers and CPUs that they run on, their packages and their sizes."""
+    from generator.diff.difference import Difference
+    from generator.diff.sides import read_sides
+    from generator.diff.summary import summary
+
     sides = read_sides(old, context.obj), read_sides(new, context.obj)
     difference = Difference.between(*sides, arch and parse_arch(arch)).to_json()
     title = f"{difference['from']} -> {difference['to']} ({difference['arch']})"

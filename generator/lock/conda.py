@@ -1,23 +1,17 @@
 """Resolves conda-forge packages, for any platform."""
 
-import asyncio
-import base64
+import hashlib
+import json
 from collections.abc import Sequence
-from functools import cache
-from typing import Any
-from urllib.parse import urlsplit
+from contextlib import suppress
 
-from rattler import BuildString, Client, Gateway, GenericVirtualPackage, PackageName, RepoDataRecord, Version, solve
-from rattler.exceptions import FetchRepoDataError, GatewayError, SolverError
-from rattler.networking import AddHeadersMiddleware
+from pydantic import TypeAdapter, ValidationError
 
 from generator.components.component import Choice
-from generator.core.errors import MachineError
-from generator.core.platform import ARCHES
-from generator.core.retrying import TransientError, is_transient, with_retries
-from generator.lock import mirrors
+from generator.core.files import write_atomically
+from generator.core.retrying import with_retries
+from generator.lock import listings, mirrors
 from generator.lock.model import CondaPackage, Unsatisfiable
-from generator.lock.wheels import GLIBC
 
 Packages = tuple[CondaPackage, ...]
 
@@ -26,7 +20,7 @@ def resolve_conda(specs: Sequence[str], choice: Choice, limits: Sequence[str], p
     """Resolves `specs`. `preferred` packages are taken if they all fit; otherwise the newest that do."""
     pins = [pin(package) for package in preferred]
     try:
-        return with_retries(lambda: _solve(specs, choice, [*limits, *pins]))
+        return _solve(specs, choice, [*limits, *pins])
     except Unsatisfiable:
         if not pins:
             raise
@@ -38,61 +32,14 @@ def pin(package: CondaPackage) -> str:
 
 
 def _solve(specs: Sequence[str], choice: Choice, limits: Sequence[str]) -> Packages:
-    system = {"__unix": "0", "__linux": "4.18", "__glibc": GLIBC} | ({"__cuda": choice.cuda} if choice.has_cuda else {})
-    virtual = [GenericVirtualPackage(PackageName(name), Version(v), BuildString("0")) for name, v in system.items()]
-    channel, gateway = _channel()
-    platforms: list[Any] = [ARCHES[choice.arch].conda_subdir, "noarch"]
-    solving = solve([channel], specs, gateway, platforms, virtual_packages=virtual, constraints=limits)
-    try:
-        records = asyncio.run(solving)
-    except SolverError as error:
-        text = f"conda-forge has no {', '.join(specs)} for {choice.arch}:\n{str(error)[:1500]}"
-        if "No candidates were found for python " in str(error):
-            raise Unsatisfiable(text, "python") from error
-        raise Unsatisfiable(text, "version", "cuda" if "cud" in str(error) else "python") from error
-    except (GatewayError, FetchRepoDataError, OSError) as error:
-        raise _unread(error) from error
-    return tuple(sorted(map(_package, records), key=lambda package: package.name))
+    """A recent answer to the same question spares the channel's listing, which is tens of megabytes."""
+    question = [mirrors.addresses().get("CONDA_MIRROR"), choice.arch, choice.cuda, specs, limits]
+    kept = listings.conda_answer(hashlib.sha256(json.dumps(question).encode()).hexdigest())
+    stored = TypeAdapter(Packages)
+    with suppress(FileNotFoundError, ValidationError):
+        return stored.validate_json(kept.read_bytes())
+    from generator.lock.conda_channel import solved
 
-
-@cache
-def python_packages(names: tuple[str, ...], arch: str) -> set[str]:
-    """Finds those of `names` whose newest release on conda-forge is installed into a Python."""
-    channel, gateway = _channel()
-    platforms: list[Any] = [ARCHES[arch].conda_subdir, "noarch"]
-    try:
-        found = asyncio.run(gateway.query([channel], platforms, names, recursive=False))
-    except (GatewayError, FetchRepoDataError, OSError) as error:
-        raise _unread(error) from error
-    records = sorted((record for subdir in found for record in subdir), key=lambda record: record.version)
-    newest = {record.name.normalized: record for record in records}
-    return {name for name, record in newest.items() if any(line.split()[0] == "python" for line in record.depends)}
-
-
-def _channel() -> tuple[str, Gateway]:
-    channel = mirrors.without_login(mirrors.addresses().get("CONDA_MIRROR", "conda-forge"))
-    return channel, _gateway()
-
-
-@cache
-def _gateway() -> Gateway:
-    """One for the whole run, since it keeps the listings that it has parsed."""
-    return Gateway(client=Client([AddHeadersMiddleware(_authorization)]))
-
-
-def _unread(error: Exception) -> Exception:
-    kind = TransientError if is_transient(str(error)) else MachineError
-    return kind(f"conda-forge could not be read: {error}", "GPU_IMAGES_CONDA_MIRROR names a mirror.")
-
-
-def _package(record: RepoDataRecord) -> CondaPackage:
-    if record.sha256 is None:
-        raise Unsatisfiable(f"The channel gives no SHA-256 for {record.file_name}, so it cannot be locked.")
-    file = f"{record.subdir}/{record.file_name}"
-    return CondaPackage(record.name.normalized, str(record.version), file, record.sha256.hex(), record.size or 0)
-
-
-def _authorization(host: str, _path: str) -> dict[str, str] | None:
-    channel = mirrors.addresses().get("CONDA_MIRROR", "")
-    login = mirrors.login_for(channel, ()) if host == urlsplit(channel).hostname else None
-    return {"Authorization": "Basic " + base64.b64encode(":".join(login).encode()).decode()} if login else None
+    packages = with_retries(lambda: solved(specs, choice, limits))
+    write_atomically(kept, stored.dump_json(packages))
+    return packages

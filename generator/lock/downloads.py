@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-import httpx
 from filelock import FileLock
 
 from generator.core.errors import FactoryError, MachineError
@@ -55,6 +54,8 @@ def wheel_files(resolver: WheelResolver, wheels: Sequence[Wheel]) -> list[Path]:
 
 def _fetch(url: str, path: Path, indexes: tuple[Index, ...]) -> str:
     """Writes the file, and returns its SHA-256."""
+    import httpx
+
     checksum = hashlib.sha256()
     try:
         with mirrors.http_client() as http, http.stream("GET", url, auth=mirrors.login_for(url, indexes)) as response:

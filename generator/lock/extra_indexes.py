@@ -8,8 +8,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 
-import httpx
-
 from generator.components.component import Choice
 from generator.core.errors import MachineError
 from generator.core.parallel import parallel_map
@@ -96,6 +94,8 @@ def _find_homes(homes: dict[str, str], packages: Iterable[str], indexes: list[In
 
 
 def _serves(index: Index, package: str) -> bool:
+    import httpx
+
     login = mirrors.login_for(index.url, (index,))
     try:
         answer = _client().get(index.url if index.flat else f"{index.url.rstrip('/')}/{package}/", auth=login)

@@ -13,8 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from generator.binaries.elf import Elf, read_elf
 from generator.core import progress
+from generator.core.cache import cache_entry
 from generator.core.errors import InputError
-from generator.core.files import cache_dir, spool, write_atomically
+from generator.core.files import spool, write_atomically
 from generator.lock.downloads import download
 from generator.lock.wheels import IndexFile
 from generator.matrix.spec import Index
@@ -51,7 +52,7 @@ def inspect(file: IndexFile, indexes: tuple[Index, ...]) -> Inside:
     if file.name.endswith("-any.whl"):
         return Inside()
     wheel = file.wheel
-    path = cache_dir("inspected") / f"{wheel.sha256}-{_READER}.json"
+    path = cache_entry("inspected", f"{wheel.sha256}-{_READER}.json")
     with suppress(FileNotFoundError, ValidationError):
         return _STORED.validate_json(path.read_bytes())
     if wheel.size >= _ANNOUNCED:

@@ -1,7 +1,7 @@
 """Resolves one combination to a lock, and refuses a result that is not what was asked for."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -33,7 +33,8 @@ class Preferences:
     A preference never decides a framework's version, and gives way to any requirement.
     """
 
-    base: Base
+    #: Waits for the base, which its registry is asked about meanwhile.
+    base: Callable[[], Base]
     #: The matrix file's name, as a lock records it.
     matrix: str
     #: The entry's earlier lock and its other architectures, the closest first.
@@ -141,7 +142,7 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
         cudnn=cudnn,
         python=in_conda["python"],
         arch=spec.arch,
-        base=preferences.base,
+        base=preferences.base(),
         installers=next(shared, ()) or _installers(spec.arch),
         conda=conda,
         wheels=chosen.wheels,

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from generator.core.cache import cache_entry
 from generator.core.errors import InputError, MachineError
 from generator.core.files import cache_dir
 from generator.core.progress import log
@@ -101,7 +102,8 @@ def tagged_version(commit: str) -> str:
 
 
 def _archive_of(commit: str) -> Path:
-    return cache_dir("git") / f"{commit}.tar"
+    cache_entry("git", f"{commit}.describe")  # The two are kept for the same time.
+    return cache_entry("git", f"{commit}.tar")
 
 
 def _commit(url: str, work: Path, revision: str) -> str:

@@ -12,7 +12,8 @@ from packaging.utils import canonicalize_name
 from generator.core.parallel import parallel_map
 from generator.lock.model import SourcePackage, Unsatisfiable
 from generator.lock.source_metadata import Metadata
-from generator.lock.wheels import NeedsBuild, Resolution, WheelResolver
+from generator.lock.uv_runs import SETTINGS, NeedsBuild
+from generator.lock.wheels import Resolution, WheelResolver
 
 #: The Pythons for which a package's wheels are looked for, to tell whether it ships binaries. Each costs a run of
 #: uv, and a release's wheels are for neighbouring Pythons, so every other one is enough.
@@ -61,10 +62,10 @@ class SourceResolver(WheelResolver):
         return self._listings[key]
 
     def build_options(self) -> tuple[list[str], dict[str, str]]:
-        arguments = ["--no-build-isolation", "--config-file", "sources.toml"]
+        arguments = ["--no-build-isolation"]
         arguments += [f"--only-binary={name}" for name in sorted(self.binary_only)]
         arguments += [x for x in self.options if "-binary=" in x and x.partition("=")[2] not in self.binary_only]
-        return arguments, {"sources.toml": "".join(map(_as_setting, self.releases.values()))}
+        return arguments, {SETTINGS: "".join(map(_as_setting, self.releases.values()))}
 
     def _learn(self, name: str, version: str) -> None:
         tried = sum(known == name for known, _ in self.releases)

@@ -13,8 +13,9 @@ from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
+from generator.core.cache import cache_entry
 from generator.core.errors import InputError
-from generator.core.files import cache_dir, write_atomically
+from generator.core.files import write_atomically
 from generator.core.platform import ARCHES
 from generator.core.versions import series
 from generator.cuda import libraries
@@ -177,7 +178,7 @@ def _stand_in(metadata: Metadata) -> Path:
     stem, text, content = f"{metadata.name.replace('-', '_')}-{metadata.version}", metadata.dumps(), io.BytesIO()
     with zipfile.ZipFile(content, "w") as wheel:
         wheel.writestr(zipfile.ZipInfo(f"{stem}.dist-info/METADATA"), text)
-    path = cache_dir("metadata") / hashlib.sha256(text.encode()).hexdigest() / f"{stem}-py3-none-any.whl"
+    path = cache_entry("metadata", hashlib.sha256(text.encode()).hexdigest()) / f"{stem}-py3-none-any.whl"
     if not path.exists():
         write_atomically(path, content.getvalue())
     return path

@@ -1,48 +1,28 @@
 """Resolves Python packages with uv, for any platform, without running any of their code."""
 
 import json
-import os
 import re
-import subprocess
-import sys
-import tempfile
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-import httpx
 from packaging.requirements import Requirement
 from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import canonicalize_name, parse_wheel_filename
-from uv import find_uv_bin
 
-from generator.core.errors import MachineError
 from generator.core.platform import ARCHES
-from generator.core.retrying import with_retries
 from generator.core.versions import numbers
-from generator.lock import mirrors
 from generator.lock.model import Unsatisfiable, Wheel
-from generator.lock.uv_failures import ENTRY, failure
-from generator.matrix.spec import Index, index_variable
+from generator.lock.uv_failures import ENTRY
+from generator.lock.uv_runs import GLIBC, NeedsBuild, compile_project
+from generator.matrix.spec import Index
 
-#: The oldest of the bases that are supported, Ubuntu 22.04.
-GLIBC = "2.35"
 _LEGACY_GLIBC = {5: "manylinux1", 12: "manylinux2010", 17: "manylinux2014"}
-_KEPT_UV_SETTINGS = ("UV_CACHE_DIR", "UV_HTTP_", "UV_OFFLINE", "UV_INSECURE_HOST")
-
-
-class NeedsBuild(Unsatisfiable):
-    """uv would have to run a source release's code to learn what it requires."""
-
-    def __init__(self, name: str, version: str) -> None:
-        super().__init__(f"{name} {version} has no wheel, and its source release cannot be used.")
-        self.name, self.version = name, version
 
 
 @dataclass(frozen=True)
@@ -225,45 +205,6 @@ class WheelResolver:
         return "\n".join(lines)
 
     def _compile(self, requirements: Sequence[str], files: Mapping[str, str], output: str, arguments: list[str]) -> str:
-        platform = f"{ARCHES[self.arch].uname}-manylinux_{GLIBC.replace('.', '_')}"
         options, option_files = self.build_options()
-        command = [find_uv_bin(), "pip", "compile", "pyproject.toml", "--output-file", output, *arguments]
-        command += ["--no-config", "--no-header", "--no-progress", "--color", "never", *options]
-        command += ["--no-python-downloads", "--python-version", self.python, "--python-platform", platform]
-        command += ["--python", sys.executable]  # Or uv would start every Python on PATH, to find the nearest.
-        with tempfile.TemporaryDirectory() as folder:
-            access = {"netrc": mirrors.netrc_text(self.indexes), "ca.pem": mirrors.trusted_certificates()}
-            project = self._project(requirements)
-            for name, content in {"pyproject.toml": project, **access, **files, **option_files}.items():
-                Path(folder, name).write_text(content)
-            with_retries(lambda: self._run(command, folder))
-            return Path(folder, output).read_text()
-
-    def _run(self, command: list[str], folder: str) -> None:
-        """Runs uv. The host's own constraints, overrides and extra indexes must not steer a lock."""
-        env = {k: v for k, v in os.environ.items() if not k.startswith("UV_") or k.startswith(_KEPT_UV_SETTINGS)}
-        env |= {"NETRC": f"{folder}/netrc", "SSL_CERT_FILE": f"{folder}/ca.pem", "UV_NO_WRAP": "1"}
-        # Python does not start with this seed, so no build can. uv's look at the interpreter ignores the environment.
-        env["PYTHONHASHSEED"] = "no-builds"
-        if index := mirrors.python_index():
-            env["UV_DEFAULT_INDEX"] = mirrors.without_login(index)
-        result = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
-        if result.returncode:
-            if "PYTHONHASHSEED" in result.stderr and (release := re.search(r"build `([\w.-]+)==(.+?)`", result.stderr)):
-                raise NeedsBuild(release[1], release[2])
-            _refuse_denied(self.indexes)
-            raise failure(result.stderr, self.python, self.arch)
-
-
-def _refuse_denied(indexes: tuple[Index, ...]) -> None:
-    """Asks the indexes whether they let us in. uv reports a refused login as a package that does not exist."""
-    for index in indexes:
-        login, variable = mirrors.login_for(index.url, indexes), index_variable(index.name)
-        with suppress(httpx.HTTPError), mirrors.http_client() as http:
-            status = http.get(f"{index.url.rstrip('/')}/{index.packages[0]}/", auth=login).status_code
-            # Some indexes answer 403 for any package that they do not have.
-            if status == 401 or (login and status == 403):
-                raise MachineError(
-                    f"The index {index.name} {'refused the login' if login else 'needs a login'}.",
-                    f"Put it in ~/.netrc, or in {variable}_USERNAME and {variable}_PASSWORD.",
-                )
+        files = {"pyproject.toml": self._project(requirements), **files, **option_files}
+        return compile_project(files, output, [*arguments, *options], self.python, self.arch, self.indexes)

@@ -15,7 +15,6 @@ from generator.core.parallel import parallel_map
 from generator.core.platform import ARCHES, NO_CUDA
 from generator.core.versions import numbers, series
 from generator.cuda import libraries
-from generator.lock.conda import python_packages
 from generator.lock.model import CondaPackage, Lock, SourcePackage, Unsatisfiable, Wheel
 from generator.lock.wheels import WheelResolver
 from generator.matrix.projects import conda
@@ -130,6 +129,7 @@ def notes(spec: Spec, lock: Lock) -> Iterator[str]:
 def with_environment(spec: Spec, choice: Choice) -> Spec:
     """Sorts an environment.yml's packages. A Python package that the index has too becomes a wheel: conda's build
     could bring a second framework or CUDA, and is not resolved together with the wheels."""
+    from generator.lock.conda_channel import python_packages
 
     def as_wheel(line: str) -> str | None:
         name, versions = conda.parts(line)

@@ -123,8 +123,8 @@ _AFTER_LOCK = {"after_lock": True}
 
 
 @dataclass(frozen=True)
-class Spec:
-    """One image. A version is a prefix or exact, as typed; None leaves the choice to `lock`."""
+class Combination:
+    """A framework and what it runs on. A version is a prefix or exact; None leaves it open."""
 
     framework: str
     version: str | None = None
@@ -132,6 +132,12 @@ class Spec:
     cudnn: str | None = None
     python: str | None = None
     arch: str = "amd64"
+
+
+@dataclass(frozen=True)
+class Spec(Combination):
+    """One image, as typed. `lock` chooses what it leaves open."""
+
     gpus: tuple[str, ...] = ()
     cpu: str | None = field(default=None, metadata=_AFTER_LOCK)
     #: Requirements, from `packages` and from the `requirements` files.

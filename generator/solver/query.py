@@ -11,19 +11,13 @@ from generator.core.versions import parse_version
 from generator.cuda.cudnn import decode_cudnn
 from generator.hardware.gpus import Gpu
 from generator.hardware.machine import Machine
-from generator.matrix.spec import Spec
+from generator.matrix.spec import Combination, Spec
 
 
 @dataclass(frozen=True)
-class Query:
-    """A combination. A version is a prefix or exact; what is left out may be anything."""
+class Query(Combination):
+    """A combination on a machine. What is left out may be anything."""
 
-    framework: str
-    version: str | None = None
-    cuda: str | None = None
-    cudnn: str | None = None
-    python: str | None = None
-    arch: str = "amd64"
     machine: Machine = field(default_factory=Machine)
     #: For a framework that is compiled with its image: the GPUs that it was compiled for, if not the machine's.
     compiled_for: tuple[Gpu, ...] | None = None

@@ -1,0 +1,105 @@
+"""Runs `uv pip compile`, apart from the host's own uv settings and without running any package's code."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from generator.core.errors import MachineError
+from generator.core.platform import ARCHES
+from generator.core.retrying import with_retries
+from generator.lock import listings, mirrors
+from generator.lock.model import Unsatisfiable
+from generator.lock.uv_failures import failure
+from generator.matrix.spec import Index, index_variable
+
+#: The oldest of the bases that are supported, Ubuntu 22.04.
+GLIBC = "2.35"
+#: The name under which `files` may add to uv's settings.
+SETTINGS = "uv.toml"
+_KEPT_UV_SETTINGS = ("UV_HTTP_", "UV_OFFLINE", "UV_INSECURE_HOST")
+_ALWAYS = ["--no-config", "--no-header", "--no-progress", "--color", "never", "--no-python-downloads"]
+_ALWAYS += ["--python", sys.executable]  # Or uv would start every Python on PATH, to find the nearest.
+
+
+class NeedsBuild(Unsatisfiable):
+    """uv would have to run a source release's code to learn what it requires."""
+
+    def __init__(self, name: str, version: str) -> None:
+        super().__init__(f"{name} {version} has no wheel, and its source release cannot be used.")
+        self.name, self.version = name, version
+
+
+def compile_project(
+    files: Mapping[str, str], output: str, arguments: Sequence[str], python: str, arch: str, indexes: tuple[Index, ...]
+) -> str:
+    """Resolves the pyproject.toml among `files` for an image, and gives the text of the file `output`."""
+    platform = f"{ARCHES[arch].uname}-manylinux_{GLIBC.replace('.', '_')}"
+    command = ["pyproject.toml", "--output-file", output, "--config-file", SETTINGS, *arguments]
+    command += ["--python-version", python, "--python-platform", platform]
+    own = {"netrc": mirrors.netrc_text(indexes), "ca.pem": mirrors.trusted_certificates()}
+    own[SETTINGS] = listings.uv_settings(default_index()) + files.get(SETTINGS, "")
+
+    def attempt() -> None:
+        while (result := _uv(command, folder)).returncode:
+            if "PYTHONHASHSEED" in result.stderr and (release := re.search(r"build `([\w.-]+)==(.+?)`", result.stderr)):
+                raise NeedsBuild(release[1], release[2])
+            _refuse_denied(indexes)
+            error = failure(result.stderr, python, arch)
+            # The release that is wanted may be newer than the page in the cache.
+            if not (isinstance(error, Unsatisfiable) and error.blamed and listings.forget_page(error.culprit)):
+                raise error
+
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in {**files, **own}.items():
+            Path(folder, name).write_text(content)
+        with_retries(attempt)
+        return Path(folder, output).read_text()
+
+
+def _uv(arguments: list[str], folder: str) -> "subprocess.CompletedProcess[str]":
+    """The host's own constraints, overrides and extra indexes must not steer a lock."""
+    env = {k: v for k, v in os.environ.items() if not k.startswith("UV_") or k.startswith(_KEPT_UV_SETTINGS)}
+    env |= {"NETRC": f"{folder}/netrc", "SSL_CERT_FILE": f"{folder}/ca.pem", "UV_NO_WRAP": "1"}
+    env["UV_CACHE_DIR"] = str(listings.uv_cache())
+    # Python does not start with this seed, so no build can. uv's look at the interpreter ignores the environment.
+    env["PYTHONHASHSEED"] = "no-builds"
+    command = [find_uv_bin(), "pip", "compile", *arguments, *_ALWAYS]
+    return subprocess.run(command, cwd=folder, env=env, input="", capture_output=True, text=True)
+
+
+def default_index() -> str:
+    return mirrors.without_login(mirrors.python_index() or _built_in_index())
+
+
+@cache
+def _built_in_index() -> str:
+    """Asks uv for its own default, since a setting for an index needs its address."""
+    with tempfile.TemporaryDirectory() as folder:
+        result = _uv(["-", "--emit-index-url", "--offline"], folder)
+    if result.returncode:
+        raise MachineError(f"uv does not run.\n{result.stderr.strip()}")
+    return result.stdout.removeprefix("--index-url").strip()
+
+
+def _refuse_denied(indexes: tuple[Index, ...]) -> None:
+    """Asks the indexes whether they let us in. uv reports a refused login as a package that does not exist."""
+    for index in indexes:
+        import httpx
+
+        login, variable = mirrors.login_for(index.url, indexes), index_variable(index.name)
+        with suppress(httpx.HTTPError), mirrors.http_client() as http:
+            status = http.get(f"{index.url.rstrip('/')}/{index.packages[0]}/", auth=login).status_code
+            # Some indexes answer 403 for any package that they do not have.
+            if status == 401 or (login and status == 403):
+                raise MachineError(
+                    f"The index {index.name} {'refused the login' if login else 'needs a login'}.",
+                    f"Put it in ~/.netrc, or in {variable}_USERNAME and {variable}_PASSWORD.",
+                )

@@ -1,0 +1,106 @@
+"""What `lock` keeps between runs, and when it asks again."""
+
+import os
+import time
+from dataclasses import replace
+
+import pytest
+
+from generator.components.component import Choice
+from generator.core.cache import cache_entry
+from generator.core.errors import MachineError
+from generator.lock import conda, conda_channel, listings
+from generator.lock.model import SCHEMA, read_locks
+from generator.lock.wheels import WheelResolver
+from generator.matrix.spec import Index
+from tests.build.source_packages import write_tree
+from tests.build.workspace import shipped
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("GPU_IMAGES_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("UV_CACHE_DIR", raising=False)
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def newest(index, monkeypatch):
+    """Resolves one package, whose page has been read before its second release came out."""
+    monkeypatch.setenv("UV_DEFAULT_INDEX", index.url)
+
+    def newest(requirement="tool"):
+        return WheelResolver("3.12", "amd64").versions([requirement])["tool"]
+
+    index.add("tool", "1.0")
+    assert newest() == "1.0"
+    index.add("tool", "2.0")
+    return newest
+
+
+def age(paths, days):
+    for path in paths:
+        os.utime(path, (time.time() - days * 24 * 3600,) * 2)
+
+
+def test_a_page_is_fetched_once_until_it_is_forgotten(newest, index):
+    index.resets = 100
+    assert (newest(), index.resets) == ("1.0", 100)
+    index.resets = 0
+    listings.forget_all()
+    assert newest() == "2.0"
+
+
+def test_a_page_from_an_earlier_run_hides_no_release_that_is_asked_for(newest, monkeypatch):
+    monkeypatch.setattr(listings, "_STARTED", time.time())
+    assert newest("tool>=2") == "2.0"
+
+
+@pytest.mark.parametrize("option", ["--upgrade", "--system", "--upgrade-package=numpy"])
+def test_what_refreshes_a_lock_forgets_the_pages(newest, small, option):
+    small.run("lock", option, "--dry-run", env={"UV_DEFAULT_INDEX": ""})
+    assert newest() == "2.0"
+
+
+def test_offline_nothing_is_forgotten(newest, monkeypatch):
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    listings.forget_all()
+    assert newest() == "1.0"
+
+
+def test_an_entrys_own_index_is_always_asked(index):
+    for version in ("1.0", "2.0"):
+        index.add("tool", version)
+        resolver = WheelResolver("3.12", "amd64", (Index("house", index.url, ("tool",)),))
+        assert resolver.versions(["tool"]) == {"tool": version}
+
+
+def test_conda_forge_is_asked_once_until_it_is_forgotten(monkeypatch):
+    def unreachable(*_):
+        raise MachineError("unreachable")
+
+    monkeypatch.setattr(listings, "_PAGE_SECONDS", 10**12)
+    choice = Choice(None, "none", None, "3.12", "arm64")
+    first = conda.resolve_conda(["tzdata"], choice, [], ())
+    monkeypatch.setattr(conda_channel, "solved", unreachable)
+    assert conda.resolve_conda(["tzdata"], choice, [], ()) == first
+    with pytest.raises(MachineError):
+        conda.resolve_conda(["tzdata"], replace(choice, arch="amd64"), [], ())
+    listings.forget_all()
+    with pytest.raises(MachineError):
+        conda.resolve_conda(["tzdata"], choice, [], ())
+
+
+def test_what_has_long_been_unused_is_removed(cache):
+    folder = write_tree(cache / "things", {"old": "", "old-folder/file": "", "recent": "", "wanted": ""})
+    age(folder.iterdir(), 31)
+    age([folder / "recent"], 29)
+    assert cache_entry("things", "wanted") == folder / "wanted"
+    assert sorted(path.name for path in folder.iterdir()) == ["recent", "wanted"]
+
+
+def test_a_lock_knows_the_schema_that_it_was_read_from(tmp_path):
+    lock = shipped().select(["onnxruntime-*-cpu-*-amd64"])[0].lock
+    write_tree(tmp_path, {"image/lock.json": lock.dumps().replace(f'"schema": {SCHEMA}', '"schema": 1')})
+    read = read_locks(tmp_path)["image"]
+    assert (read.schema, read, read.dumps()) == (1, lock, lock.dumps())
