@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from generator.components import frameworks
 from generator.components.component import Choice
 from generator.core import progress
+from generator.core.parallel import in_background
 from generator.core.versions import matches, numbers, series
 from generator.cuda import libraries
 from generator.lock import wishes
@@ -95,6 +96,10 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
     """Resolves one combination for one image. Raises Unsatisfiable."""
     framework = spec.components[0]
     limits, conda_limits = _stack_constraints(spec, choice) if choice.has_cuda else ([], [])
+    around = (*preferences.own, *preferences.neighbours, *preferences.shipped)
+    shared = next((lock.installers for lock in around if lock.arch == spec.arch), ())
+    if not shared:
+        _installers(spec.arch)
     # The builder goes first, since a library's newest release may not have its headers or bindings yet.
     builder: tuple[CondaPackage, ...] = ()
     python = _cpython(choice.python)
@@ -130,8 +135,6 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
     cudnn = _verified_cudnn(spec, choice, version, versions, in_conda)
     for note in chosen.notes:
         progress.say(note)
-    around = (*preferences.own, *preferences.neighbours, *preferences.shipped)
-    shared = (lock.installers for lock in around if lock.arch == spec.arch)
     lock = Lock(
         input=input_checksum(spec),
         stack=stack_checksum(spec),
@@ -143,7 +146,7 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
         python=in_conda["python"],
         arch=spec.arch,
         base=preferences.base(),
-        installers=next(shared, ()) or _installers(spec.arch),
+        installers=shared or _installers(spec.arch)(),
         conda=conda,
         wheels=chosen.wheels,
         user_wheels=chosen.user_wheels,
@@ -183,9 +186,10 @@ def _toolkit_versions(cuda: str, arch: str) -> dict[str, str]:
 
 
 @cache
-def _installers(arch: str) -> tuple[Wheel, ...]:
+def _installers(arch: str) -> Callable[[], tuple[Wheel, ...]]:
+    """Starts to lock the installers, which depend on nothing else, and gives what waits for them."""
     resolver = WheelResolver(_OLDEST_BASE_PYTHON, arch)
-    return resolver.wheels(resolver.versions(_INSTALLERS))
+    return in_background(lambda: resolver.wheels(resolver.versions(_INSTALLERS)))
 
 
 def _verified_cudnn(
