@@ -16,6 +16,7 @@ from generator.core.files import cache_dir
 
 _PAGE_SECONDS, _METADATA_SECONDS = 600, 24 * 3600
 _STARTED = time.time()
+_forgotten_pages: set[str] = set()
 
 
 def uv_cache() -> Path:
@@ -43,6 +44,9 @@ def forget_all() -> None:
 
 def forget_page(package: str) -> bool:
     """Has a package's page fetched again, if it is from before this run. Returns whether it was."""
+    if package in _forgotten_pages:  # A file server's clock may be behind ours, and callers loop on the answer.
+        return False
+    _forgotten_pages.add(package)
     return _forget(uv_cache().glob(f"simple-*/**/{package}.rkyv"), _STARTED)
 
 

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from generator.components import frameworks
 from generator.components.component import Choice
@@ -14,7 +15,7 @@ from generator.core import progress
 from generator.core.parallel import in_background
 from generator.core.versions import matches, numbers, series
 from generator.cuda import libraries
-from generator.lock import wishes
+from generator.lock import listings, wishes
 from generator.lock.conda import pin, resolve_conda
 from generator.lock.model import Base, CondaPackage, Lock, Unsatisfiable, Wheel, input_checksum, stack_checksum
 from generator.lock.sources import Describe, Sources
@@ -130,6 +131,9 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
     resolver, theirs = sources.resolver(ours), [*spec.packages, *sources.requirements(distribution)]
     chosen = Chooser(spec, choice, resolver, plain, ours, theirs, limits, preferred, preferences.may_steer).choose()
     versions = chosen.versions
+    # An earlier lock may have come from another machine, with a pin that is newer than the page in this one's cache.
+    if [name for name in _went_back(preferences.own, versions) if listings.forget_page(name)]:
+        return resolve(spec, choice, preferences)
 
     version = versions[distribution] if distribution else choice.version
     cudnn = _verified_cudnn(spec, choice, version, versions, in_conda)
@@ -154,6 +158,13 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
         builder=builder,
     )
     return sources.added_to(lock, versions)
+
+
+def _went_back(earlier: Sequence[Lock], versions: Mapping[str, str]) -> set[str]:
+    """Finds the packages for which an earlier lock has a newer release."""
+    pins = [(x.name, x.version) for lock in earlier for x in lock.wheels]
+    pins += [(x.name, x.version) for lock in earlier for x in lock.sources]
+    return {name for name, pinned in pins if name in versions and Version(versions[name]) < Version(pinned)}
 
 
 def _cpython(version: str) -> str:

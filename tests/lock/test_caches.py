@@ -10,17 +10,18 @@ from generator.components.component import Choice
 from generator.core.cache import cache_entry
 from generator.core.errors import MachineError
 from generator.lock import conda, conda_channel, listings
-from generator.lock.model import SCHEMA, read_locks
+from generator.lock.model import SCHEMA, Wheel, read_locks
 from generator.lock.wheels import WheelResolver
 from generator.matrix.spec import Index
 from tests.build.source_packages import write_tree
-from tests.build.workspace import shipped
+from tests.build.workspace import SMALL, shipped
 
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("GPU_IMAGES_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("UV_CACHE_DIR", raising=False)
+    monkeypatch.setattr(listings, "_forgotten_pages", set())
     return tmp_path / "cache"
 
 
@@ -54,6 +55,24 @@ def test_a_page_is_fetched_once_until_it_is_forgotten(newest, index):
 def test_a_page_from_an_earlier_run_hides_no_release_that_is_asked_for(newest, monkeypatch):
     monkeypatch.setattr(listings, "_STARTED", time.time())
     assert newest("tool>=2") == "2.0"
+
+
+def test_a_pin_that_is_newer_than_the_cached_page_stays(newest, small, index):
+    lock = small.images[0].lock
+    for name, version in {
+        "onnxruntime": lock.version,
+        "pip": "25",
+        "numpy": "2.0",
+        "setuptools": "70",
+        "six": "1",
+    }.items():
+        index.add(name, version)
+    from_elsewhere = replace(lock, wheels=(*lock.wheels, Wheel("tool", "2.0", "0" * 64, 1)))
+    (small.folder / "lock.json").write_text(from_elsewhere.dumps())
+    index.add("tool", "3.0")
+    small.write(SMALL | {"packages": ["tool", "six"]})
+    small.run("lock")
+    assert small.versions()["tool"] == "2.0"
 
 
 @pytest.mark.parametrize("option", ["--upgrade", "--system", "--upgrade-package=numpy"])
