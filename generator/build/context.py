@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import IO
 
 from generator.build import downloads
-from generator.build.plan import Plan, folder_in_context, is_executable
+from generator.build.plan import Plan, folder_in_context
 from generator.build.render import render
+from generator.build.rendered import checksum_of, is_executable
 from generator.build.sources import FETCHED, fetched
 from generator.build.user_files import GENERATED, UserFiles, unreadable
 from generator.core import labels
@@ -76,7 +77,7 @@ def replace_file(archive: IO[bytes], name: str, content: bytes) -> None:
 
 
 def _checksum(members: Iterable[_Member]) -> str:
-    digest = hashlib.sha256()
+    summaries = []
     for header, content in members:
         if re.fullmatch(f"({GENERATED}/[^/]+/)?{FETCHED}[^/]+", header.name):
             continue
@@ -84,8 +85,8 @@ def _checksum(members: Iterable[_Member]) -> str:
             summary = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
         else:
             summary = f"link to {header.linkname}" if header.issym() else "folder"
-        digest.update(os.fsencode(f"{header.name}\0{bool(header.mode & stat.S_IXUSR)}\0{summary}\0"))
-    return "sha256:" + digest.hexdigest()
+        summaries.append((header.name, bool(header.mode & stat.S_IXUSR), summary))
+    return checksum_of(summaries)
 
 
 def _members(context: Context) -> Iterator[_Member]:

@@ -1,7 +1,7 @@
 """The folders under dockerfiles/. Each lists what was rendered into it, and nothing else is ever removed."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
@@ -9,14 +9,12 @@ from urllib.parse import unquote
 
 from filelock import FileLock
 
-from generator.build.plan import Files, is_executable
+from generator.build.plan import Files
+from generator.build.rendered import LISTING, is_executable, listed, listing
 from generator.core.errors import InputError
 from generator.core.files import TEMPORARY_SUFFIX, state_dir, write_atomically
 from generator.lock.model import LOCK_FILE, Lock
 from generator.lock.project import Project, Target
-
-LISTING = ".rendered"
-_LISTING_HEADER = "# gpu-images listing 1: the files that `render` made here\n"
 
 
 def exclusive(matrix: Path) -> FileLock:
@@ -27,27 +25,27 @@ def exclusive(matrix: Path) -> FileLock:
 def differences(folder: Path, files: Files) -> list[str]:
     """Lists the files that `write` would change or remove."""
     changed = [name for name, content in files.items() if not _holds(folder / name, content)]
-    if not _holds(folder / LISTING, _listing(files)):
-        changed += [name for name in _listed(folder) if name not in files] or [LISTING]
+    if not _holds(folder / LISTING, listing(files)):
+        changed += [name for name in listed(folder) if name not in files] or [LISTING]
     return changed
 
 
 def write(folder: Path, files: Files) -> None:
     """Brings the folder in line with `files`, and touches only those that differ."""
-    earlier = _listed(folder)
+    earlier = listed(folder)
     # The listing names a file before it exists and after it is gone, so that a kill leaves none unlisted.
-    write_atomically(_inside(folder, LISTING), _listing({*earlier, *files}))
+    write_atomically(_inside(folder, LISTING), listing({*earlier, *files}))
     _remove_files(folder, [name for name in earlier if name not in files])
     for name, content in files.items():
         if not _holds(folder / name, content):
             write_atomically(_inside(folder, name), content, 0o755 if is_executable(content) else 0o644)
-    write_atomically(folder / LISTING, _listing(files))
+    write_atomically(folder / LISTING, listing(files))
 
 
 def remove(folder: Path, *, lock: bool = True) -> None:
     """Removes what this tool made in `folder`, and the folder if that empties it."""
-    listing = [LISTING] if _listed(folder) else []
-    _remove_files(folder, [*_listed(folder), *listing, *([LOCK_FILE] if lock else [])])
+    own = [LISTING] if listed(folder) else []
+    _remove_files(folder, [*listed(folder), *own, *([LOCK_FILE] if lock else [])])
 
 
 def orphaned_locks(project: Project) -> dict[str, Lock]:
@@ -68,7 +66,7 @@ def remove_orphans(project: Project) -> list[str]:
     """Removes our orphans, but not while an entry has no lock: `lock` prefers the pins of its earlier one."""
     if not all(image.lock for image in project.images):
         return []
-    ours = [folder for folder in orphans(project) if folder.name in project.locks or _listed(folder)]
+    ours = [folder for folder in orphans(project) if folder.name in project.locks or listed(folder)]
     for folder in ours:
         remove(folder, lock=folder.name in project.locks)
     return [folder.name for folder in ours]
@@ -79,7 +77,7 @@ def refuse_foreign(project: Project, image: Target) -> None:
     folder, lock = project.folder(image), project.locks.get(image.id)
     if lock and not _is_ours(project, lock):
         raise InputError(f"{folder} belongs to {unquote(lock.matrix)}.", "Give the entry a `name`.")
-    hand_made = not lock and not _listed(folder) and any((folder / n).exists() for n in (LOCK_FILE, "Dockerfile"))
+    hand_made = not lock and not listed(folder) and any((folder / n).exists() for n in (LOCK_FILE, "Dockerfile"))
     if hand_made or folder.is_symlink():
         raise InputError(f"{folder} was not made by this tool.", "Move it away, or give the entry a `name`.")
 
@@ -94,18 +92,6 @@ def _holds(path: Path, content: bytes) -> bool:
         return path.read_bytes() == content and bool(path.stat().st_mode & 0o100) == is_executable(content)
     except OSError:
         return False
-
-
-def _listing(names: Iterable[str]) -> bytes:
-    return os.fsencode(_LISTING_HEADER + "".join(f"{name}\n" for name in sorted(names)))
-
-
-def _listed(folder: Path) -> list[str]:
-    with suppress(OSError):
-        text = os.fsdecode((folder / LISTING).read_bytes()).replace("\r\n", "\n")
-        if text.startswith(_LISTING_HEADER) and not folder.is_symlink():
-            return text.split("\n")[1:-1]
-    return []
 
 
 def _inside(folder: Path, name: str) -> Path:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from generator.build import downloads, service
 from generator.build.declarations import constraints, image_labels, variables
+from generator.build.rendered import is_executable
 from generator.build.sources import SourceStages
 from generator.build.user_files import GENERATED, NEVER_COPIED, Source, UserFiles, certificates
 from generator.components import steps as step_kinds
@@ -52,10 +53,6 @@ class WheelLayers(NamedTuple):
 def folder_in_context(target: Target) -> str:
     """Gives the prefix of rendered files. The context is the image's folder, or for its own files the matrix's."""
     return f"{GENERATED}/{target.id}/" if target.spec.has_own_files else ""
-
-
-def is_executable(content: bytes) -> bool:
-    return content.startswith(b"#!")
 
 
 def make_plan(target: Target, home: Path, *, describing: bool = False) -> Plan:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from generator.build.rendered import folder_checksum
 from generator.core.errors import FactoryError, InputError
 from generator.core.files import write_atomically
 from generator.core.findings import Finding, codes
@@ -32,10 +33,12 @@ def read(path: Path) -> Evidence | None:
 
 
 def source_of(project: Project, image: Target) -> str | None:
-    """The checksum that the image would be labelled with if it were built now; None if it cannot be built."""
-    from generator.build import context, plan  # `pick` does without the renderer where there is no evidence.
+    """The `gpu-images.source` checksum of the image as it is rendered now; None if it is not locked and rendered."""
+    with suppress(FactoryError, OSError):
+        if not image.spec.has_own_files:
+            return folder_checksum(project.folder(image)) if image.lock else None
+        from generator.build import context, plan  # The renderer is slow to import.
 
-    with suppress(FactoryError):
         return context.checksum(context.gather(plan.make_plan(image, project.home)))
     return None
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from generator.build import context
+from generator.build.plan import make_plan
 from generator.core.findings import Finding
 from generator.lock.project import Project
 from generator.verify import evidence, recorded
@@ -53,6 +55,16 @@ def test_a_recorded_gpu_pass_is_preferred_while_it_is_for_this_folder(project, p
     assert (pick(*ASK)["images"][0]["id"], row(project, OLDER)) == (newest, ["-", *["not run"] * 4, "-"])
     recorded.path_of(project, image).write_text("<<<<<<< HEAD")
     assert pick(*ASK)["images"][0]["id"] == newest
+
+
+def test_the_checksum_is_the_one_that_a_build_gives_until_a_file_changes(project):
+    def labelled(image):
+        return context.checksum(context.gather(make_plan(image, project.home)))
+
+    assert [recorded.source_of(project, image) for image in project.images] == list(map(labelled, project.images))
+    image = project.images[0]
+    (project.folder(image) / "Dockerfile").write_text("FROM scratch")
+    assert recorded.source_of(project, image) != labelled(image)
 
 
 def test_a_later_failure_on_this_machine_outweighs_the_record(project, pick):
