@@ -95,8 +95,8 @@ def _fixed(group: str) -> Iterator[Step]:
 
 def _framework_steps(spec: Spec, image: Locked, layers: WheelLayers) -> Iterator[Step]:
     yield from layers.cuda
-    if packages := tuple(dict.fromkeys(package for each in spec.components for package in each.contents(image).apt)):
-        yield Apt(packages, comment="System packages")
+    if packages := spec.components[0].contents(image).apt:
+        yield Apt(tuple(packages), comment="System packages")
     yield from layers.framework
 
 
@@ -113,6 +113,8 @@ def _image_steps(
         comment = "NCCL opens these for InfiniBand and RoCE. Without them it falls back to TCP, and does not say so."
         yield Apt(tuple(_FIXED["rdma"]), comment=comment)
     yield from (step for each in spec.components for step in each.steps(image))
+    if packages := {package for each in contents[1:] for package in each.apt} - set(contents[0].apt):
+        yield Apt(tuple(sorted(packages)), comment="System packages of the add-ons")
     scripts = ("entrypoint", *link_cuda, *(script for each in contents for script in each.scripts))
     any_user = "Any user can work here: with `--user`, files made in a mounted folder keep their owner."
     yield Copy(scripts, "/usr/local/bin/", comment=any_user)

@@ -116,6 +116,8 @@ class Component:
     binaries: Binaries
     #: An add-on is turned on by the key of its name in images.yaml. Any other component is a framework.
     addon: bool = False
+    #: An add-on's Python packages that are locked and layered like the entry's own, above the framework's.
+    packages: Sequence[str] = ()
     #: `pick` and the catalog prefer the lowest.
     order: int = 100
     #: Names that are understood, and names that are only suggested.

@@ -128,7 +128,7 @@ def resolve(spec: Spec, choice: Choice, preferences: Preferences) -> Lock:
     preferred.pop(distribution or "", None)
     stack = cache(lambda: resolve(replace(spec, packages=(), sources=()), choice, preferences))
     sources = Sources(spec, preferences.home, plain, limits, preferred, preferences.own, stack, preferences.describe)
-    resolver, theirs = sources.resolver(ours), [*spec.packages, *sources.requirements(distribution)]
+    resolver, theirs = sources.resolver(ours), [*spec.all_packages, *sources.requirements(distribution)]
     chosen = Chooser(spec, choice, resolver, plain, ours, theirs, limits, preferred, preferences.may_steer).choose()
     versions = chosen.versions
     # An earlier lock may have come from another machine, with a pin that is newer than the page in this one's cache.

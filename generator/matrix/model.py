@@ -50,6 +50,8 @@ class Entry(Axes):
     ca_certificates: Certificates = Field((), description="PEM files of certificates that the image is to trust.")
     devel: fields.Switch = Field(False, description="Adds nvcc and the headers, from CUDA 12.")
     ssh: fields.Switch = Field(False, description="Adds an SSH server that starts only on request.")
+    jupyter: fields.Switch = Field(False, description="Adds JupyterLab, which starts only on request.")
+    tools: fields.Switch = Field(False, description="Adds git, curl, ps, less and an SSH client.")
     name: fields.Name = Field("", description="Replaces the framework's name in tag and id.")
     downloads: Downloads = Field((), description="Large files by URL and SHA-256, each in a layer of its own.")
     command: service.Command = Field((), description="What a container runs by default, as a list of words.")

@@ -157,6 +157,8 @@ class Spec(Combination):
     ca_certificates: tuple[str, ...] = field(default=(), metadata=_AFTER_LOCK)
     devel: bool = False
     ssh: bool = field(default=False, metadata=_AFTER_LOCK)
+    jupyter: bool = False
+    tools: bool = field(default=False, metadata=_AFTER_LOCK)
     name: str | None = None
     downloads: tuple[Download, ...] = field(default=(), metadata=_AFTER_LOCK)
     command: tuple[str, ...] = field(default=(), metadata=_AFTER_LOCK)
@@ -183,6 +185,11 @@ class Spec(Combination):
         """The framework, then the add-ons that are turned on."""
         addons = (each for each in components().values() if each.addon and getattr(self, each.name))
         return [components()[self.framework], *addons]
+
+    @property
+    def all_packages(self) -> list[str]:
+        """`packages`, and those that its add-ons bring."""
+        return [*self.packages, *(package for each in self.components for package in each.packages)]
 
 
 @dataclass(frozen=True)

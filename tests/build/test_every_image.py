@@ -163,7 +163,7 @@ def test_xla_finds_ptxas_and_libdevice(engine, image):
 @every
 def test_no_build_leftovers_stay_and_licences_do(engine, image):
     leftovers = """find /tmp /root/.cache /home/user /var/lib/apt/lists /var/cache/apt /opt/installers /etc/ssh \\
-        /usr/local/share/ca-certificates /root/.netrc -type f ! -name lock 2>/dev/null || true"""
+        /usr/local/share/ca-certificates /root/.netrc -type f ! -name lock ! -name ssh_config 2>/dev/null || true"""
     assert shell(engine, image.reference, leftovers, user="0") == ""
     site = "/opt/python/lib/python3.*/site-packages"
     licences = (
