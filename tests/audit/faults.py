@@ -206,6 +206,11 @@ def triton_without_a_compiler(broken):
     return pytorch().add(wheel("triton", "3.6.0") | ({"/usr/bin/gcc": None} if broken else {}))
 
 
+@fault("rdma-missing", "TCP", "warning")
+def nccl_without_libibverbs(broken):
+    return nvidia_base().add({f"{LIB}/libibverbs.so.1": None} if broken else {})
+
+
 @fault(DRIVER, "error 34")
 def stubs_on_the_search_path(broken):
     return nvidia_base().env(**{"LD_LIBRARY_PATH" if broken else "LIBRARY_PATH": "/usr/local/cuda/lib64/stubs"})

@@ -21,6 +21,7 @@ def system():
         {
             "/lib": Link("usr/lib"),
             f"{LIB}/libc.so.6": library("libc.so.6", defines=("GLIBC_2.17", "GLIBC_2.31")),
+            f"{LIB}/libibverbs.so.1": library("libibverbs.so.1"),
             "/bin/sh": library("sh"),
             "/usr/bin/gcc": library("gcc"),
             "/usr/local/bin/python3.12": library("python", ("libc.so.6",)),

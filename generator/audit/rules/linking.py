@@ -35,6 +35,8 @@ def judge(subject: Subject) -> Iterator[Finding]:
         yield from _preloaded(each)
     if main := next((each for each in subject.gpu_stacks if each.install), None):
         yield from _plug_ins(subject, main.processes[0])
+    if subject.gpu_stacks and subject.versions_of("nccl") and not _elsewhere(subject, "libibverbs.so.1"):
+        yield finding("no_rdma")
 
 
 def _elsewhere(subject: Subject, name: str) -> str | None:
