@@ -28,6 +28,7 @@ _CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 _NVIDIA_VENDOR, _DISPLAY_CLASS = "0x10de", "0x03"
 #: The members of a report that only serve to find faults.
 _NOT_SHOWN: dict[str, Any] = {
+    "system": {"in_slurm_job"},
     "host": {"cpu": {"features"}},
     "python": {"prefix": True, "path": True, "frameworks": {"__all__": {"printed"}}},
     "engine": {"root_dir", "remedy"},
@@ -42,6 +43,7 @@ class System:
     in_container: bool
     #: NVIDIA GPUs on the PCI bus, which shows them even with no driver.
     pci_gpus: int
+    in_slurm_job: bool
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,8 @@ def _system() -> System:
             pci_gpus += vendor == _NVIDIA_VENDOR and kind.startswith(_DISPLAY_CLASS)
     in_container = any(map(os.path.exists, ("/.dockerenv", "/run/.containerenv", "/.singularity.d")))
     libc = " ".join(platform.libc_ver()).strip() or None
-    return System(name, platform.release(), libc, in_container or "KUBERNETES_SERVICE_HOST" in os.environ, pci_gpus)
+    in_container |= "KUBERNETES_SERVICE_HOST" in os.environ
+    return System(name, platform.release(), libc, in_container, pci_gpus, "SLURM_JOB_ID" in os.environ)
 
 
 def _containers() -> Containers:

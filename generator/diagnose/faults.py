@@ -6,7 +6,7 @@ from pathlib import PurePath
 from textwrap import shorten
 
 from generator.components import frameworks
-from generator.core.findings import Finding, by_severity
+from generator.core.findings import Finding, Severity, by_severity
 from generator.core.versions import numbers, series
 from generator.cuda.releases import minimum_driver
 from generator.diagnose.doctor import Report
@@ -22,6 +22,10 @@ _GIB = 1 << 30
 _ENOUGH_DISK = 20 * _GIB
 _ENOUGH_SHM = _GIB
 _INSTALL_DRIVER = "Install your distribution's NVIDIA driver and reboot. With Secure Boot, its module must be signed."
+_UNDER_SLURM = (
+    "Ask for one with `--gpus 1`. Pyxis also needs NVIDIA_VISIBLE_DEVICES=all in srun's environment, "
+    "and Apptainer `--nv`."
+)
 
 
 def find_faults(report: Report) -> list[Finding]:
@@ -44,6 +48,9 @@ def _driver(report: Report) -> Iterator[Finding]:
     mismatch = "Reboot, so that the kernel loads the new module. In a container, remove driver files from the image."
     if driver.failure and "version mismatch" in driver.failure.lower():
         yield Finding("driver-library-mismatch", "error", f"The driver does not work: {driver.failure}", mismatch)
+    elif report.system.in_slurm_job and not driver.gpus and (not driver.failure or "No devices" in driver.failure):
+        severity: Severity = "error" if driver.failure else "warning"
+        yield Finding("gpu-not-exposed", severity, "This Slurm job has no GPU.", _UNDER_SLURM)
     elif driver.failure:
         remedy = next((finding.remedy for finding in explain_text(driver.failure)), _INSTALL_DRIVER)
         message = f"The driver is installed, but shows no GPU: {driver.failure}"

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from generator.diagnose.explain import explain_text
 from generator.diagnose.privacy import scrubbed
 
 SMI = """#!/bin/sh
@@ -112,6 +113,13 @@ def test_it_keeps_ceiling_toolkit_and_loaded_library_apart(machine):
     assert not [finding for finding in report["findings"] if finding["severity"] == "error"]
     text = machine.doctor().stdout
     assert all(fact in text for fact in ("Tesla T4, compute capability 7.5", "12.4 (nvidia-smi", "libcudart 12.8"))
+
+
+def test_a_slurm_job_without_a_gpu_is_told_what_pyxis_needs(machine):
+    machine.smi("#!/bin/sh\necho 'No devices were found'; exit 6")
+    (finding,) = [each for each in machine.report(SLURM_JOB_ID=7)["findings"] if each["code"] == "gpu-not-exposed"]
+    assert "NVIDIA_VISIBLE_DEVICES=all" in finding["remedy"]
+    assert "NVIDIA_VISIBLE_DEVICES=all" in explain_text("RuntimeError: Found no NVIDIA driver on your system")[0].remedy
 
 
 def test_it_finds_every_cudnn(machine):
