@@ -73,8 +73,8 @@ def test_nobody_gets_in_without_the_token(engine, lab, env, options):
 
 
 def test_the_tools_work_and_nothing_starts_unasked(engine, lab):
-    script = """git init -q . && echo text >file && git add file && git ls-files
-        curl -s file:///workspace/file | less; ssh -G host.invalid 2>/dev/null | grep '^user '
+    script = """git init -q own; cd own; echo text >file; git add file; git ls-files
+        curl -s file:///workspace/own/file | less; ssh -G host.invalid 2>/dev/null | grep '^user '
         ps -o comm= -p 1; tail -n+2 /proc/net/tcp; command -v sshd || true"""
     assert shell(engine, lab.reference, script, user="12345:12345") == "file\ntext\nuser user\ntini"
 
