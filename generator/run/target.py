@@ -43,7 +43,7 @@ def by_reference(text: str) -> Chosen:
 
 def from_matrix(matrix: Path, select: str | None, engine: Engine | None, devices: Sequence[str] = ()) -> Chosen:
     project = Project.load(matrix)
-    target = _choose(project, project.select([select] if select else None), engine, devices)
+    target = _choose(project, select, engine, devices)
     paths = [*(copy.target for copy in target.spec.copy), *(file.to for file in target.spec.downloads)]
     copied = any(f"{path}/".startswith(f"{WORKSPACE}/") for path in paths)
     own_cache = any("/.cache/" in f"{path}/" for path in paths) or dict(target.spec.env).keys() & CACHE_VARIABLES
@@ -69,6 +69,7 @@ def from_catalog(
     suited = suited or [offer for offer in named if offer.arch == machine.arch]
     if not suited:
         raise InputError(f"{named[0].id} is not for {machine.arch}.", "`pick` lists the images that run here.")
+    suited = [offer for offer in suited if offer.entry_name == framework_name(select or "")] or suited
     _refuse_several({offer.id: offer.entry_name for offer in suited})
     best = suited[0]
     say(f"Chose {best.id} of {catalog.repository}.")
@@ -119,8 +120,11 @@ def _refuse_several(names: dict[str, str]) -> None:
         raise InputError(f"Several images could be meant:{ids}", "Name one of them, or its framework.")
 
 
-def _choose(project: Project, candidates: list[Target], engine: Engine | None, devices: Sequence[str]) -> Target:
-    """Of several images, the one that `pick` would name for this host. Those that are built come first."""
+def _choose(project: Project, select: str | None, engine: Engine | None, devices: Sequence[str]) -> Target:
+    """Of several images, the one that `pick` would name for this host. Those that are built come first.
+
+    A framework's name means its plain image, and an entry with a name of its own only where no plain one suits."""
+    candidates = project.select([select] if select else None)
     if len(candidates) == 1:
         return candidates[0]
     machine = _this_machine(engine, devices)
@@ -129,6 +133,7 @@ def _choose(project: Project, candidates: list[Target], engine: Engine | None, d
     suited = [each for each in candidates if each.spec.arch == machine.arch] or candidates
     suited = [each for each in suited if engine and images.local(engine, each.reference)] or suited
     suited = [each for each in suited if each.id in fitting] or suited
+    suited = [each for each in suited if each.name == framework_name(select or "")] or suited
     _refuse_several({target.id: target.name for target in suited})
     best_first = [*fitting, *(offer.id for offer in offers), *(target.id for target in suited)]
     best = min(suited, key=lambda target: best_first.index(target.id))

@@ -49,7 +49,9 @@ def test_a_notebook_runs_a_cell_in_a_browser(engine, lab, browser):  # noqa: F81
         page.goto(f"{url}/lab?token={token}")
         page.locator(".jp-LauncherCard[data-category=Notebook]").click()
         page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
-        page.locator(".jp-Cell .cm-content").fill("import os, onnxruntime; print(os.getuid(), onnxruntime.get_device())")
+        page.locator(".jp-Cell .cm-content").fill(
+            "import os, onnxruntime; print(os.getuid(), onnxruntime.get_device())"
+        )
         page.keyboard.press("Shift+Enter")
         assert page.locator(".jp-OutputArea-output").last.inner_text().strip() == "12345 CPU"
 

@@ -64,6 +64,12 @@ def test_the_mount_hides_no_copied_file(offline, tmp_path, keys, mount, workdir)
     assert f"-v {tmp_path}:{mount} -w {workdir} " in offline("--print").stdout
 
 
+@pytest.mark.parametrize(("select", "name"), [("pytorch", "pytorch"), ("torch", "pytorch"), ("lab", "lab")])
+def test_a_frameworks_name_means_its_plain_image(offline, tmp_path, select, name):
+    (tmp_path / "images.yaml").write_text("images: [{framework: pytorch, name: lab}, {framework: pytorch}]")
+    assert f"localhost/gpu-images:{name}-amd64" in offline("--print", select).stdout
+
+
 def test_the_command_may_come_without_select(offline, tmp_path):
     (tmp_path / "images.yaml").write_text("schema: 1\nimages: [{framework: onnxruntime, cuda: none}]")
     command = json.loads(offline("--print", "--json", "--", "jax", "--print").stdout)["command"]
