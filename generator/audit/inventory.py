@@ -138,10 +138,12 @@ class Install:
 
 def installs(image: ScannedImage, environments: list[Environment]) -> list[Install]:
     """The frameworks in an image. The one that the image is about comes first."""
+    labelled = image.labels.get(labels.FRAMEWORK)
+    sought = [each for each in frameworks().values() if not each.built_on or each.name == labelled]
     in_python = (
         _at(image, framework, environment, site)
         for environment in environments
-        for framework in frameworks().values()
+        for framework in sought
         for site in environment.sites
         if framework.binaries.distributions and image.tree.names(f"{site}/{framework.binaries.packages[0]}")
     )
@@ -149,7 +151,6 @@ def installs(image: ScannedImage, environments: list[Environment]) -> list[Insta
     found: dict[str, Install] = {}
     for install in filter(None, (*in_python, *elsewhere)):
         found.setdefault(install.framework.name, install)
-    labelled = image.labels.get(labels.FRAMEWORK)
     return sorted(found.values(), key=lambda install: (install.framework.name != labelled, not install.for_gpu))
 
 

@@ -51,11 +51,13 @@ class Stack:
         return max((sign for sign in signs if versions.overlap(sign, signs[0])), key=lambda s: "." in s, default=None)
 
 
-def of_framework(loader: Loader, install: Install) -> Stack:
+def of_framework(loader: Loader, install: Install, installs: list[Install]) -> Stack:
     image, framework = loader.image, install.framework.binaries
     process = Process(loader, () if framework.preloads == "never" else pip_folders(image, install.environment.sites))
     host = start_python(process, install.environment) if framework.packages else None
-    opened = [process.open(path, host) for path in install.binaries]
+    # One that is built on another imports that first, and so finds its libraries loaded.
+    beneath = [path for each in installs if each.framework.name == install.framework.built_on for path in each.binaries]
+    opened = [process.open(path, host) for path in (*beneath, *install.binaries)]
     # Any of its binaries may be the one that calls dlopen.
     rpath = tuple(folder for each in (*opened, *filter(None, [host])) for folder in each.rpath if not each.runpath)
     opener = Loaded(str(install), Elf(image.arch), rpath, tuple(folder for each in opened for folder in each.runpath))

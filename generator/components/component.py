@@ -129,6 +129,8 @@ class Component:
     module: str = ""
     versioned: bool = True
     uses_cudnn: bool = True
+    #: The framework that it extends. Unless an entry or an image's label names it, it is just one of the packages.
+    built_on: str = ""
     #: Its wheels pin every CUDA library exactly, so it is locked first and its neighbours follow it.
     pins_cuda: bool = False
     #: Its wheel does not say which CUDA it needs, so builds.toml is asked when it is among another's `packages`.

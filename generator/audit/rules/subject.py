@@ -33,7 +33,7 @@ class Subject:
         self.environments = inventory.environments(image)
         self.installs = inventory.installs(image, self.environments)
         #: One for each framework and, where none of them is for the GPU, one for everything that uses CUDA.
-        self.stacks = [stack.of_framework(self.loader, install) for install in self.installs]
+        self.stacks = [stack.of_framework(self.loader, install, self.installs) for install in self.installs]
         self.packages = list(packages.packages(self.loader, self.environments, self.stacks))
         #: The package of each binary that belongs to one.
         self.owners = {path: package for package in self.packages for path in package.binaries}

@@ -89,7 +89,7 @@ def _override(needs: Needs, overrides: dict[str, None]) -> None:
 def framework_of(packages: Iterable[str]) -> tuple[str, str] | None:
     """Finds the framework that these requirements are for, and the requirement that tells it."""
     packages = list(packages)
-    known = sorted(frameworks().values(), key=lambda each: each.order)
+    known = sorted((each for each in frameworks().values() if not each.built_on), key=lambda each: each.order)
     own = [(x.name, "|".join([x.cpu.distribution, *x.binaries.distributions]).replace("_", "-")) for x in known]
     # A project that has two frameworks asks for CUDA on the one that matters. Plain onnxruntime is for the CPU.
     for_gpu = [each for each in packages if re.match(r"[\w-]+\[[^\]]*cuda", each)]
