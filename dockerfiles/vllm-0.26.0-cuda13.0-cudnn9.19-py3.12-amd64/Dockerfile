@@ -293,18 +293,24 @@ RUN image-layer wheels \
     'yarl==1.25.1 --hash=sha256:c6f117789d22dce188e5754e8bc65b7e6ebf8cb73963b9fa761f672a5883769d' \
     'z3-solver==4.15.4.0 --hash=sha256:7e103a6f203f505b8b8b8e5c931cc407c95b61556512d4921c1ddc0b3f41b08e'
 
+# NCCL opens these for InfiniBand and RoCE. Without them it falls back to TCP, and does not say so.
+RUN image-layer apt libibverbs1 ibverbs-providers
+
 # FlashInfer links its kernels with -lcuda, and NVIDIA's wheels have no stub of the driver for that.
 COPY make-driver-stub /usr/local/sbin/
 RUN image-layer run make-driver-stub
 
 # Any user can work here: with `--user`, files made in a mounted folder keep their owner.
 COPY entrypoint link-cuda /usr/local/bin/
-COPY constraints.txt /etc/gpu-images/
+COPY constraints.txt any-user /etc/gpu-images/
 RUN image-layer run sh -c 'link-cuda \
     && groupadd --non-unique --gid 1000 user \
     && useradd --non-unique --uid 1000 --gid 1000 --password "*" --shell /bin/bash --no-log-init user \
     && install -d -m 1777 -o 1000 -g 1000 /home/user /opt/user /workspace \
-    && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh'
+    && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh \
+    && cd /opt/python/lib/python3.12/site-packages \
+    && cp /etc/gpu-images/any-user _gpu_images_any_user.py \
+    && echo import _gpu_images_any_user >_gpu_images_any_user.pth'
 ENV HOME="/home/user" \
     USER="user" \
     LANG="C.UTF-8" \

@@ -290,18 +290,24 @@ RUN image-layer wheels \
     'yarl==1.25.1 --hash=sha256:4d781294bb815ecb5ea57ff6bbf8038e0a31a95fdf3e1788f66e0dc100d64b58' \
     'z3-solver==4.15.4.0 --hash=sha256:62c7e9cbdd711932301f29919ad9158de9b2f58b4d281dd259bbcd0a2f408ba1'
 
+# NCCL opens these for InfiniBand and RoCE. Without them it falls back to TCP, and does not say so.
+RUN image-layer apt libibverbs1 ibverbs-providers
+
 # FlashInfer links its kernels with -lcuda, and NVIDIA's wheels have no stub of the driver for that.
 COPY make-driver-stub /usr/local/sbin/
 RUN image-layer run make-driver-stub
 
 # Any user can work here: with `--user`, files made in a mounted folder keep their owner.
 COPY entrypoint link-cuda /usr/local/bin/
-COPY constraints.txt /etc/gpu-images/
+COPY constraints.txt any-user /etc/gpu-images/
 RUN image-layer run sh -c 'link-cuda \
     && groupadd --non-unique --gid 1000 user \
     && useradd --non-unique --uid 1000 --gid 1000 --password "*" --shell /bin/bash --no-log-init user \
     && install -d -m 1777 -o 1000 -g 1000 /home/user /opt/user /workspace \
-    && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh'
+    && echo "PATH=$PATH" >/etc/profile.d/gpu-images.sh \
+    && cd /opt/python/lib/python3.12/site-packages \
+    && cp /etc/gpu-images/any-user _gpu_images_any_user.py \
+    && echo import _gpu_images_any_user >_gpu_images_any_user.pth'
 ENV HOME="/home/user" \
     USER="user" \
     LANG="C.UTF-8" \

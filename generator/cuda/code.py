@@ -24,6 +24,21 @@ def serves(code: Iterable[str], capability: Capability) -> Support | None:
     return "ptx" if kinds else None
 
 
+def agrees(listed: Iterable[str], held: Iterable[str]) -> bool:
+    """Whether a binary holds the listed targets, and beyond them only what some kernels add for the same GPUs:
+    code such as sm_90a, or PTX for one of the older ones."""
+    listed, held = set(listed), set(held)
+    native = [capability_of(found[2]) for found in map(_TARGET.fullmatch, listed) if found and found[1] == "sm"]
+
+    def adds_nothing(target: str) -> bool:
+        found = _TARGET.fullmatch(target)
+        if not found or capability_of(found[2]) not in native:
+            return False
+        return bool(found[3]) or (found[1] == "compute" and capability_of(found[2]) < max(native))
+
+    return listed <= held and all(map(adds_nothing, held - listed))
+
+
 def targets(text: str) -> tuple[str, ...]:
     """The tables' `80 90+PTX` as sm_80, sm_90 and compute_90."""
     words = text.split()

@@ -15,6 +15,7 @@ from generator.core.errors import InputError
 from generator.core.findings import Finding, has_error
 from generator.core.platform import ARCHES, NO_CUDA, arch_name
 from generator.core.versions import matches, older, series
+from generator.cuda.code import agrees
 from generator.cuda.releases import minimum_driver
 from generator.engine import Engine
 from generator.engine.attach import attach_method
@@ -144,7 +145,7 @@ def against_tables(name: str, level: LevelResult, measured: Measured) -> Iterato
 def _differences(name: str, level: LevelResult, measured: Measured, query: Query) -> Iterator[str]:
     if name == "static" and measured.cuda:
         expected, floor = gpu_code(query), minimum_driver(measured.cuda)
-        if expected and measured.gpu_code and set(expected) != set(measured.gpu_code):
+        if expected and measured.gpu_code and not agrees(expected, measured.gpu_code):
             yield f"The binaries hold {' '.join(measured.gpu_code)}, but the tables expect {' '.join(expected)}."
         if floor and measured.min_driver and measured.min_driver != floor:
             yield f"The binaries need driver {measured.min_driver}, but the tables expect {floor}."

@@ -8,9 +8,11 @@ import subprocess
 import pytest
 from elftools.elf.elffile import ELFFile
 
+from generator.build.plan import wheel_layers
 from generator.components import frameworks
 from generator.components.component import Choice
 from generator.core.versions import series
+from generator.cuda.code import agrees, targets
 from generator.lock.project import Project
 from generator.matrix.projects import framework_of
 from tests.audit.binaries import kernels, library
@@ -26,12 +28,23 @@ def project():
 
 
 def test_both_shipped_images_have_nvcc_and_headers_of_one_release(project):
-    targets = project.select(["vllm"])
-    assert {target.spec.arch for target in targets} == {"amd64", "arm64"}
-    for target in targets:
+    images = project.select(["vllm"])
+    assert {target.spec.arch for target in images} == {"amd64", "arm64"}
+    for target in images:
         versions = {each.name: series(each.version) for each in target.locked.wheels}
         parts = ("cuda-nvcc", "cuda-crt", "nvvm", "cuda-cccl", "cuda-runtime")
         assert {versions[f"nvidia-{part}"] for part in parts} == {target.locked.cuda}
+
+
+def test_the_shipped_image_has_every_heavy_layer_of_a_pytorch_image(project):
+    def layers(selector):
+        (target,) = project.select([selector])
+        found = wheel_layers(target.spec, target.locked)
+        return {layer.comment: layer.wheels for layer in (*found.cuda, *found.framework[:-1])}
+
+    theirs = layers("pytorch-2.11.0-*-amd64")
+    assert {"cuBLAS", "cuDNN", "torch", "triton"} <= theirs.keys()
+    assert theirs.items() <= layers("vllm-*-amd64").items()
 
 
 @pytest.mark.parametrize(("version", "limited"), [("0.26", True), ("0.30.0", True), ("0.31", False), ("0.35", False)])
@@ -65,6 +78,14 @@ def test_in_any_other_image_it_is_audited_as_a_package(label):
     report = image_with_vllm(label, uses=("_ZN3c104goneEv",)).audit("H100")
     errors = [(each.code, each.details["package"]) for each in report.findings if each.severity == "error"]
     assert (report.measured.framework, errors) == ("pytorch", [("extension-mismatch", "vllm")])
+
+
+@pytest.mark.parametrize(
+    ("held", "same"),
+    [("80 90 90a 100 100f compute_80", True), ("80 90", False), ("80 86 90 100", False), ("80 90 100+PTX", False)],
+)
+def test_kernels_that_add_no_gpu_do_not_contradict_the_table(held, same):
+    assert agrees(targets("80 90 100"), targets(held)) == same
 
 
 def test_what_links_the_stub_asks_for_the_real_driver(tmp_path):
