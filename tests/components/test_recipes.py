@@ -13,7 +13,7 @@ from tests.components.paths import ROOT
 
 
 def shipped(framework):
-    (target,) = Project.load(ROOT / "images.yaml").select([framework])
+    (target,) = Project.load(ROOT / "images.yaml").select([f"{framework}-*-cuda12*"])
     return target
 
 
