@@ -76,7 +76,7 @@ def _offer(repository: Repository, image: StoredImage, attached: Attached) -> Of
         "cudnn": cudnn and series(cudnn),
         "python": python and series(python),
         "arch": image.arch,
-        "image": f"{repository}:{image.tag}",
+        "image": f"{repository}:{image.pull_tag}",
         "locked": True,
         "needs": asdict(Needs.of(needs_of(query, attached.evidence.measured if attached.evidence else {}))),
         **(results_of(attached.evidence) if attached.evidence else {"levels": levels}),

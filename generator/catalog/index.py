@@ -15,7 +15,7 @@ from generator.core.versions import numbers
 from generator.cuda.code import Support, capability_of, dotted
 from generator.hardware.gpus import parse_gpu
 from generator.hardware.requirements import Reach, Requirements
-from generator.oci.reference import Reference
+from generator.oci.reference import REVISION, Reference
 from generator.verify.evidence import Status
 
 FORMAT = "gpu-images-catalog"
@@ -158,8 +158,10 @@ class Catalog:
     images: tuple[Offer, ...]
 
     def __post_init__(self) -> None:
-        if any(offer.image != f"{self.repository}:{offer.tag}" for offer in self.images):
-            raise ValueError("an image is not in its repository")
+        for offer in self.images:
+            revision = REVISION.fullmatch(offer.image)
+            if f"{self.repository}:{offer.tag}" != (revision["name"] if revision else offer.image):
+                raise ValueError("an image is not in its repository")
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, "schema": SCHEMA, **asdict(self)}

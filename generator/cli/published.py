@@ -14,6 +14,7 @@ from generator.cli.options import Json
 from generator.oci.reference import Reference
 from generator.publish.keep_list import read_keep_list
 from generator.publish.pruning import Retention, prune
+from generator.publish.repository import declare_immutable
 from generator.publish.signing import Trust
 from generator.publish.verification import verify
 from generator.publish.withdrawal import withdraw
@@ -36,11 +37,14 @@ def withdraw_command(
     reference: Annotated[str, typer.Argument(metavar="REF", help="REPOSITORY:TAG or REPOSITORY@DIGEST.")],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. `verify` shows it to everyone.")],
     retire: Annotated[bool, typer.Option("--retire", help="Withdraw its earlier builds too, so its tags go.")] = False,
+    immutable_tags: releases.ImmutableTags = False,
     sign: releases.Sign = False,
     key: releases.SigningKey = None,
     as_json: Json = False,
 ) -> None:
     """Mark a published image as withdrawn, and move its tags back."""
+    if immutable_tags:
+        declare_immutable(Reference.published(reference).repository)
     done = withdraw(Reference.published(reference), reason, retire=retire, signer=releases.signer(sign, key))
     images = [{"id": image.id, "reference": image.reference} for image in done.images]
     lines = [f"{image.id} is withdrawn: {image.reference}" for image in done.images]

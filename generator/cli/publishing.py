@@ -14,8 +14,9 @@ from generator.matrix.fields import parse_name
 from generator.oci.compression import Compression
 from generator.oci.reference import Repository, names_an_image
 from generator.publish import publishing
-from generator.publish.promotion import promote_references
+from generator.publish.promotion import promote_references, staged_references
 from generator.publish.publishing import Selection
+from generator.publish.repository import declare_immutable
 
 Name = Annotated[
     str | None, typer.Option("--name", metavar="NAME", help="Take any one IMAGE of the engine's, under this name.")
@@ -46,6 +47,7 @@ def publish_command(
     allow_untested_gpu: releases.AllowUntestedGpu = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what passes; contact no registry.")] = False,
     compression: releases.LayerCompression = Compression.GZIP,
+    immutable_tags: releases.ImmutableTags = False,
     fail_on: releases.FailOn = None,
     sign: releases.Sign = False,
     key: releases.SigningKey = None,
@@ -54,6 +56,8 @@ def publish_command(
     """Push and tag the images that passed their tests."""
     policy = releases.policy(allow_untested_gpu, dry_run, sign, key, fail_on, context.obj)
     target, selection = _source(context.obj, select or [], name, repository)
+    if immutable_tags and not dry_run:
+        declare_immutable(target)
     outcome = publishing.publish(selection, target, compression, policy)
     releases.show(outcome, f"would be published to {target}" if dry_run else "published", as_json)
 
@@ -74,16 +78,21 @@ def stage_command(
     name: Name = None,
     repository: releases.RepositoryName = None,
     compression: releases.LayerCompression = Compression.GZIP,
+    immutable_tags: releases.ImmutableTags = False,
     as_json: Json = False,
 ) -> None:
     """Push images by digest with their evidence so far, and no tag. Prints each REPOSITORY@DIGEST."""
     digests = [target for target in targets or () if "@" in target]
     if name is not None or not digests:
         target, selection = _source(context.obj, targets or [], name, repository)
+        if immutable_tags:
+            declare_immutable(target)
         outcome = publishing.stage(selection, target, compression)
     elif digests != targets or (repository and not digests[0].startswith(f"{repository}@")):
         raise InputError("A REPOSITORY@DIGEST goes with neither SELECT nor another --repository.")
     else:
+        if immutable_tags:
+            declare_immutable(staged_references(digests)[0].repository)
         outcome = publishing.stage_evidence(digests)
     if as_json:
         output.show_json(outcome.to_json())
@@ -102,13 +111,15 @@ def promote_command(
     references: Annotated[list[str], typer.Argument(metavar="REPOSITORY@DIGEST...", help="What `stage` printed.")],
     allow_untested_gpu: releases.AllowUntestedGpu = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what passes; write nothing.")] = False,
+    immutable_tags: releases.ImmutableTags = False,
     fail_on: releases.FailOn = None,
     sign: releases.Sign = False,
     key: releases.SigningKey = None,
     as_json: Json = False,
 ) -> None:
     """Tag the staged images that passed their tests."""
-    outcome = promote_references(
-        references, releases.policy(allow_untested_gpu, dry_run, sign, key, fail_on, context.obj)
-    )
+    policy = releases.policy(allow_untested_gpu, dry_run, sign, key, fail_on, context.obj)
+    if immutable_tags and not dry_run:
+        declare_immutable(staged_references(references)[0].repository)
+    outcome = promote_references(references, policy)
     releases.show(outcome, "would be promoted" if dry_run else "promoted", as_json)

@@ -25,6 +25,12 @@ AllowUntestedGpu = Annotated[
     bool, typer.Option("--allow-untested-gpu", help="Tag CUDA images that no GPU has tested, marked as such.")
 ]
 LayerCompression = Annotated[Compression, typer.Option("--compression", help="zstd needs Docker 23 or later to pull.")]
+ImmutableTags = Annotated[
+    bool,
+    typer.Option(
+        "--immutable-tags", help="From now on write no tag of this repository twice: NAME--r1, NAME--r2, and so on."
+    ),
+]
 Sign = Annotated[bool, typer.Option("--sign", help="Sign with cosign; keyless unless --key is given.")]
 FailOn = Annotated[
     Rating | None, typer.Option("--fail-on", help="Scan first, and tag nothing with a vulnerability this severe.")

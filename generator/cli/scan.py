@@ -10,11 +10,11 @@ from generator.cli import output
 from generator.cli.options import Json
 from generator.core.errors import InputError
 from generator.core.findings import by_severity
-from generator.distribution.client import Client
 from generator.engine import Engine, images
 from generator.lock.project import LOCAL_REPOSITORY, Project
 from generator.oci.reference import Reference, names_an_image
 from generator.publish.osv import Rating
+from generator.publish.repository import opened
 from generator.publish.scanning import Scan, Scanner
 from generator.publish.stored import read_images
 
@@ -52,7 +52,7 @@ def _scans(scanner: Scanner, matrix: Path, words: list[str]) -> Iterator[Scan]:
     for text in references:
         if Reference.parse(text).host:
             reference = Reference.published(text)
-            with Client(reference.repository) as client:
+            with opened(reference.repository) as client:
                 yield from (scanner.published(client, image) for image in read_images(client, reference))
         elif image := images.local(Engine.connect(), text):
             yield scanner.built(text, image, None)

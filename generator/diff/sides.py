@@ -19,6 +19,7 @@ from generator.lock.model import FORMAT, LOCK_FILE, SCHEMA, Lock
 from generator.lock.project import Project
 from generator.oci.reference import Reference, names_an_image
 from generator.publish import attachments, sbom
+from generator.publish.repository import opened
 from generator.publish.stored import read_images
 from generator.solver.query import Query
 
@@ -79,7 +80,7 @@ def read_sides(text: str, matrix: Path) -> dict[str, Side]:
         raise InputError(f"There is no lock at {quoted(text)}.")
     if names_an_image(text):
         reference = Reference.published(text)
-        with Client(reference.repository) as client:
+        with opened(reference.repository) as client:
             return {image.arch: Side.of_published(text, client, image) for image in read_images(client, reference)}
     project = Project.load(matrix)
     if lock_on_disk := project.locks.get(text):  # Also one that an edit of the matrix has left without an entry.

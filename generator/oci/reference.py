@@ -8,6 +8,9 @@ from generator.core.text import quoted
 
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
+#: The tags of ours that never move: a build's, and one state of a moving tag where tags are immutable.
+PINNED = re.compile(r"(?P<tag>.+)-(?P<day>\d{8})-(?P<digest>[0-9a-f]{12})")
+REVISION = re.compile(r"(?P<name>.+)--r(?P<number>[0-9]{1,9})")
 _HOST = re.compile(r"(?:[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?|\[[0-9a-f:]+\])(?::(\d{1,5}))?", re.ASCII)
 _PART = re.compile(r"[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*")
 _EXAMPLE = "Write it as HOST[:PORT]/NAME, such as localhost:5000/gpu or ghcr.io/OWNER/gpu-images."

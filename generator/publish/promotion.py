@@ -125,4 +125,5 @@ def _tag(client: Client, passed: dict[StoredImage, Attached], signer: Signer | N
     for image, attached in passed.items():
         index, pinned = indexes[image.tag]
         won = sorted(alias for alias, digest in aliases.items() if digest == index.digest)
-        outcome.rows.append(Row.of(image, attached.evidence, image.tag, image.id, pinned, *won))
+        names = map(client.real_tag, (image.tag, image.id, pinned, *won))
+        outcome.rows.append(Row.of(image, attached.evidence, *names))

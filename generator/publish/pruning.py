@@ -10,11 +10,10 @@ from generator.core.parallel import parallel_map
 from generator.distribution import github
 from generator.distribution.client import Client
 from generator.oci.manifest import Manifest
-from generator.oci.reference import Repository
+from generator.oci.reference import PINNED, REVISION, Repository
 from generator.publish import attachments
 from generator.publish.inventory import Deletion, Inventory
 from generator.publish.repository import deleter, opened
-from generator.publish.stored import PINNED
 
 #: For how long a staged image may wait for its test and promotion.
 STAGING_GRACE = timedelta(days=7)
@@ -42,6 +41,7 @@ def plan(inventory: Inventory, retention: Retention, now: datetime | None = None
         return [*first, *([] if one.kind == "gone" else [one]), *inventory.attached_to(one.digest, one.name)]
 
     groups = parallel_map(with_its_parts, [one for one in doomed if one.digest not in kept])
+    groups.insert(0, [Deletion(digest, "attachment", name) for digest, name in inventory.superseded.items()])
     return list({one.digest: one for group in groups for one in group if one.digest not in kept}.values())
 
 
@@ -54,6 +54,7 @@ def _kept(inventory: Inventory, retention: Retention, now: datetime) -> set[str]
     # Every tag but a pinned one holds what it points to: the full tags, the aliases, and whatever others made.
     roots = [one for name, one in inventory.tagged.items() if name not in inventory.pinned or name in in_use]
     roots += [index for index in inventory.pinned.values() if index.digest in in_use]
+    roots += filter(None, map(inventory.client.manifest, filter(REVISION.fullmatch, in_use)))
     images = {*_newest(inventory, retention.keep), *(digest for digest in builds if digest in in_use)}
     if retention.min_age:
         young = now - retention.min_age

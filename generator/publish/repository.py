@@ -17,7 +17,9 @@ from generator.core.errors import MachineError
 from generator.core.parallel import parallel_map
 from generator.distribution import github
 from generator.distribution.cache import short
-from generator.distribution.client import Client, TagRefused, subject_of
+from generator.distribution.client import Client, subject_of
+from generator.distribution.manifests import USE_REVISIONS, TagRefused
+from generator.distribution.revisions import MARKER
 from generator.oci import manifest as oci
 from generator.oci.manifest import Manifest
 from generator.oci.reference import Repository
@@ -39,14 +41,23 @@ def opened(repository: Repository, *, write: bool = False, delete: bool = False)
     if delete and repository.host != github.HOST:
         actions = "pull,push,delete"
     with Client(repository, actions) as client:
+        client.look_for_marker()
         _load(client)
-        client.before_writing = partial(_require_movable_tags, client)
+        if not client.has_immutable_tags:
+            client.before_writing = partial(_require_movable_tags, client)
         yield client
         if client.has_written:
             try:
                 _save(client)
             except MachineError as error:
                 progress.say(f"The index of manifests was not updated, which only costs requests: {error.message}")
+
+
+def declare_immutable(repository: Repository) -> None:
+    """Marks a repository, so that no command writes any of its tags twice from now on."""
+    with Client(repository, "pull,push") as client:
+        if client.resolve(MARKER) is None:
+            client.put_manifest(attachments.note(client, "immutable", {}), MARKER)
 
 
 def deleter(client: Client) -> Client | github.Packages:
@@ -65,7 +76,7 @@ def _require_movable_tags(client: Client) -> None:
     except TagRefused as error:
         raise MachineError(
             f"The tags of {client.repository} seem to be immutable, so nothing was published. {error.message}",
-            f"Allow tags to move. The pinned ones, {tags.PINNED_GLOB}, never do, and may stay immutable.",
+            f"{USE_REVISIONS} A rule for only the pinned tags, {tags.PINNED_GLOB}, needs neither.",
         ) from error
 
 

@@ -1,6 +1,5 @@
 """Reads the images and releases that this tool published."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -11,10 +10,8 @@ from generator.core.platform import ARCHES
 from generator.distribution.client import Client, StoredImage
 from generator.oci import manifest as oci
 from generator.oci.manifest import Manifest
-from generator.oci.reference import Reference
+from generator.oci.reference import PINNED, Reference
 from generator.publish import attachments
-
-PINNED = re.compile(r"(?P<tag>.+)-(?P<day>\d{8})-(?P<digest>[0-9a-f]{12})")
 
 
 def read_image(client: Client, target: str) -> StoredImage | None:

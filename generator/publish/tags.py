@@ -13,11 +13,10 @@ from generator.core.versions import numbers, series
 from generator.distribution.cache import short
 from generator.distribution.client import Client, StoredImage
 from generator.oci.image import Image
-from generator.oci.manifest import CREATED, Manifest
-from generator.oci.reference import TAG
-from generator.publish import attachments
-from generator.publish.attachments import REVISION
-from generator.publish.stored import PINNED, Release, pinned_of, read_image, read_releases
+from generator.oci.manifest import Manifest
+from generator.oci.reference import PINNED, TAG
+from generator.publish import attachments, indexes
+from generator.publish.stored import Release, pinned_of, read_image, read_releases
 
 _ROUNDS = 20
 _WAIT_FOR_OTHERS = "Run this again when other publishers are done."
@@ -122,17 +121,12 @@ def update_index(
 
 def _index(client: Client, tag: str, images: Sequence[StoredImage]) -> Manifest:
     """Makes an index from what the registry holds alone, so that the same images give the same digest at any commit."""
-    children, commits = [], []
+    members = []
     for image in images:
-        # The first SBOM names the commit that first staged the image.
         attached = attachments.manifests_of(client, image.digest)
-        sboms = [one.annotations for one in attached if one.artifact_type == attachments.SBOM]
-        created, commit = min(((one.get(CREATED, ""), one.get(REVISION, "")) for one in sboms), default=("", ""))
-        marks = {"annotations": {REVISION: commit}} if commit else {}
-        children.append(image.manifest.descriptor(platform={"os": "linux", "architecture": image.arch}, **marks))
-        commits += [(created, commit)] if commit else []
-    latest = {REVISION: max(commits)[1]} if commits else {}
-    return Manifest.make_index(children, {labels.TAG: tag} | latest)
+        origin = indexes.origin_of(one.annotations for one in attached if one.artifact_type == attachments.SBOM)
+        members.append(indexes.Member(image.digest, len(image.manifest.raw), image.arch, origin))
+    return Manifest.parse(indexes.content(tag, members))
 
 
 def update_aliases(

@@ -54,11 +54,11 @@ def withdraw(reference: Reference, reason: str, *, retire: bool = False, signer:
                 attachments.mark_withdrawn(client, image, reason)
             _Mover(client, reason, signer, result.findings).move(result.images)
         after = _moving_tags(client, result.images)
-        result.tags = {name: digest for name, digest in after.items() if digest != before[name]}
+        result.tags = {client.real_tag(name): digest for name, digest in after.items() if digest != before[name]}
         result.findings += _still_held(client, result.images)
         left_at = reference.tag and tags.digest_under(client, reference.tag)
         note({_LEFT_AT: left_at or ""})
-        if begun and left_at and reference.tag not in result.tags:
+        if begun and left_at and client.real_tag(reference.tag or "") not in result.tags:
             message = f"This repeats an earlier withdrawal of {reference}, and leaves alone what that tag holds now."
             remedy = f"To withdraw that too, give another reason, or {client.repository}@{left_at}."
             result.findings.append(Finding("withdrawn", "info", message, remedy))
@@ -94,8 +94,10 @@ def _still_held(client: Client, images: Sequence[StoredImage]) -> Iterator[Findi
     names = [name for name in client.tags() if not name.startswith("sha256-") and not tags.looks_pinned(name)]
     for name, manifest in zip(names, parallel_map(client.manifest, names), strict=True):
         if manifest and digests & {manifest.digest, *(child.digest for child in manifest.children)}:
-            message = f"The tag {name}, which is not this tool's, still holds a withdrawn image."
-            yield Finding("withdrawn", "warning", message, "Move or delete that tag.", {"tag": name})
+            tag = client.real_tag(name)
+            why = "is not this tool's" if tag == name else "cannot move"
+            message = f"The tag {tag}, which {why}, still holds a withdrawn image."
+            yield Finding("withdrawn", "warning", message, "Move or delete that tag.", {"tag": tag})
 
 
 @dataclass
@@ -160,6 +162,8 @@ class _Mover:
             return
         tombstone = attachments.note(client, tags.TOMBSTONE, {labels.ID: name, REASON: self.reason})
         client.put_manifest(tombstone, name)
+        if client.has_immutable_tags:
+            return  # Without it, the revision before would stand for the name again.
         try:
             deleter(client).delete_manifest(tombstone.digest)
         except MachineError as error:

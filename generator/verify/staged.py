@@ -23,6 +23,7 @@ def staged_terms(name: str, image: Image) -> Terms:
         if not (reference.host and any(each.startswith(f"{reference.repository}@") for each in image.repo_digests)):
             return found[0]
         with Client(reference.repository) as client:
+            client.look_for_marker()
             top = client.manifest(reference.target)
             digests = ([child.digest for child in top.children] or [top.digest]) if top else []
             for manifest in (client.manifest(each) for digest in digests for each in client.referrers(digest)):

@@ -146,6 +146,24 @@ class BearerAuth:
         return None
 
 
+class ImmutableTags:
+    """Refuses to point a tag that exists at another manifest."""
+
+    def __init__(self, gateway, status=400):
+        self.gateway, self.status, self.lock = gateway, status, threading.Lock()
+
+    def __call__(self, request):
+        if request.method != "PUT" or not re.search("/manifests/[^:]+$", request.path):
+            return None
+        with self.lock:
+            present = self.gateway.forward(
+                Request("GET", request.path, {"accept": f"{oci.MANIFEST}, {oci.INDEX}"}, b"")
+            )
+            if present.status == 200 and present.body != request.body:
+                return as_json({"errors": [{"code": "TAG_INVALID", "message": "it is immutable"}]}, self.status)
+            return self.gateway.forward(request)
+
+
 class ReferrersApi:
     """What distribution 2 lacks. It gives one referrer to a page."""
 

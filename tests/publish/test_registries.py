@@ -5,17 +5,14 @@ import subprocess
 
 import pytest
 
-from generator.core.errors import MachineError
 from generator.oci import manifest as oci
 from generator.oci.compression import Compression
 from generator.oci.reference import Repository
 from generator.publish import attachments, publishing
 from generator.publish.naming import Candidate
-from generator.publish.promotion import Policy
 from generator.publish.repository import INDEX_TAG
-from generator.verify import evidence
-from tests.distribution.gateway import Answer, as_json
-from tests.publish.samples import connect, evidence_for, release, staged, tags_of
+from tests.distribution.gateway import Answer
+from tests.publish.samples import connect, release, staged, tags_of
 from tests.publish.test_promotion import promoted
 from tests.publish.test_withdrawal import offered, take_back
 
@@ -39,29 +36,6 @@ def test_a_tagged_index_holds_a_staged_image_as_quay_needs(repository, tmp_path)
         holder = client.manifest(attachments.staged_tag(digest))
     assert ([child.digest for child in holder.children], holder.digest_for("amd64")) == ([digest], None)
     assert tags_of(repository) == {}
-
-
-@pytest.mark.parametrize("status", [400, 412])
-def test_immutable_tags_are_refused_before_any_image_is_written(gateway, repository, tmp_path, status):
-    written = set()
-
-    def immutable(request):
-        if request.method == "PUT" and "/manifests/" in request.path:
-            if request.path in written:
-                return as_json({"errors": [{"code": "TAG_INVALID", "message": "it is immutable"}]}, status)
-            written.add(request.path)
-        return None
-
-    gateway.rules.append(immutable)
-    with connect(f"{repository}/source") as source:
-        image = source.image(staged(f"{repository}/source").manifest)
-        evidence.save(evidence_for(image.key))
-        selection = publishing.Selection([Candidate(image, image.tag)], [], tmp_path)
-        for _ in range(2):
-            with pytest.raises(MachineError, match="seem to be immutable"):
-                publishing.publish(selection, Repository.parse(gateway.front(repository)), Compression.GZIP, Policy())
-    with connect(repository) as client:
-        assert (client.tags(), client.has_blob(image.blobs[0])) == (["sha256-probe"], False)
 
 
 def test_a_stale_or_damaged_index_changes_no_answer(repository):

@@ -9,19 +9,20 @@ import pytest
 
 from generator.catalog.from_registry import read_published
 from generator.core import labels
+from generator.core.platform import ARCHES
 from generator.distribution import connection
 from generator.distribution.client import fallback_tag
 from generator.lock.project import Project
 from generator.oci import manifest as oci
 from generator.oci.compression import Compression
 from generator.oci.reference import Repository
-from generator.publish import attachments, publishing, tags
+from generator.publish import attachments, publishing
 from generator.publish.naming import Candidate
 from generator.publish.promotion import Policy, promote_references
 from generator.publish.pruning import Retention, prune
 from generator.verify import evidence
 from tests.publish.fixtures import ROOT
-from tests.publish.samples import connect, evidence_for, staged
+from tests.publish.samples import connect, evidence_for, planned, staged
 
 PLACE = Repository("127.0.0.1:1", "gpu")
 
@@ -99,36 +100,51 @@ def test_the_shipped_matrix_fits_docker_hubs_quota(memory, new_machine, tmp_path
         assert (len(read_published(PLACE)), memory.pulls()) == (len(targets), 1)
 
 
-def fill(memory, builds):
-    """So many builds of one id, each with a pinned tag and a list of attachments."""
+def fill(memory, builds, names=1, arches=("amd64",), together=True):
+    """So many builds as the first release left them: each with a list of attachments, and a pinned tag.
+
+    The architectures get their tags together, or one after the other. Now and then a manifest has another size.
+    """
     image = staged(str(PLACE))
-    manifests = memory.content[PLACE.name, "manifests"]
+    manifests, current = memory.content[PLACE.name, "manifests"], {}
     for number in range(builds):
-        build = oci.Manifest.make(image.manifest.config, image.manifest.layers, {"build": str(number)})
+        week, place = divmod(number, names * len(arches))
+        tag, arch = f"{place // len(arches)}{image.tag}", arches[place % len(arches)]
+        build = oci.Manifest.make(image.manifest.config, image.manifest.layers, {"": f"{number:0{5 + number // 400}}"})
         marks = {oci.CREATED: f"2020-01-01T00:00:00.{number:06}Z", attachments.MATRIX: "ours"}
         attached = [
             oci.Manifest.make(build.config, build.layers, marks, artifactType=kind, subject=build.descriptor())
             for kind in (attachments.SBOM, attachments.EVIDENCE)
         ]
         listing = oci.Manifest.make_index([one.descriptor(annotations=one.annotations) for one in attached])
-        child = build.descriptor(platform={"os": "linux", "architecture": "amd64"})
-        index = oci.Manifest.make_index([child], {labels.TAG: image.tag})
-        manifests |= {one.digest: one.raw for one in (build, *attached, listing, index)}
-        manifests |= {fallback_tag(build.digest): listing.raw, tags.pinned_today(image.tag, index.digest): index.raw}
+        manifests |= {one.digest: one.raw for one in (build, *attached, listing)}
+        manifests[fallback_tag(build.digest)] = listing.raw
+        current.setdefault(tag, {})[arch] = build.descriptor(platform={"os": "linux", "architecture": arch})
+        if arch == arches[-1] or not together:
+            index = oci.Manifest.make_index(list(current[tag].values()), {labels.TAG: tag})
+            manifests[index.digest] = manifests[f"{tag}-{20200000 + week}-{index.digest[7:19]}"] = index.raw
     return image
 
 
-@pytest.mark.parametrize("builds", [50, pytest.param(1500, marks=pytest.mark.slow)])
-def test_a_dry_run_of_prune_makes_at_most_a_request_for_each_tag(memory, new_machine, builds):
+@pytest.mark.parametrize(
+    "shape",
+    [{}, {"names": 5, "arches": tuple(ARCHES)}, {"names": 5, "arches": tuple(ARCHES), "together": False}],
+    ids=["one image", "published together", "promoted one by one"],
+)
+@pytest.mark.parametrize("builds", [60, pytest.param(1500, marks=pytest.mark.slow)])
+def test_a_dry_run_of_prune_makes_about_a_request_for_each_build(memory, new_machine, builds, shape):
     def requests():
         memory.requests.clear()
-        assert Counter(one.kind for one in prune(PLACE, Retention(3), delete=False))["image"] == builds - 3
+        assert prune(PLACE, Retention(3), delete=False) == by_reading_all
         print("prune:", total := memory.requests.total())
         return total
 
-    image = fill(memory, builds)
+    image = fill(memory, builds, **shape)
+    with connect(str(PLACE)) as client:
+        by_reading_all = planned(client, 3)
+    assert Counter(one.kind for one in by_reading_all)["image"] >= builds - 35
     new_machine()
-    assert requests() <= 2 * builds + 20
+    assert requests() <= 1.05 * builds + 25
     assert requests() <= builds + 20
     # The next publisher puts the pinned indexes into the repository's index, for every other machine.
     publishing.stage_evidence([image.reference])
