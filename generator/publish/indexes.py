@@ -49,7 +49,7 @@ def content(tag: str, members: Sequence[Member]) -> bytes:
 class History:
     """Works out the indexes of past builds from the order in which a repository's images were staged.
 
-    A build's index is mostly the one before it with a later image in place of one or all. A pinned tag holds twelve
+    A build's index is mostly the one before it with a later image in place of one or both. A pinned tag holds twelve
     digits of its index's digest, which tell whether a guess is right.
     """
 
@@ -73,7 +73,7 @@ class History:
                 index = Manifest.parse(found) if found else None
 
     def _successors(self, index: Manifest) -> Iterator[list[Member]]:
-        """Yields what may have followed an index, the nearest in time first."""
+        """Yields what may have followed an index: with one new image, then with two, the nearest in time first."""
         if not (index.ours and index.children and all(child.digest in self._places for child in index.children)):
             return
         members = [
@@ -91,6 +91,7 @@ class History:
             for at, place in enumerate(places):
                 for digest in self._order[place + step : place + step + 1]:
                     yield [*members[:at], replaced(members[at], digest), *members[at + 1 :]]
-            near = self._order[max(places) + step :][:_TOGETHER] if len(members) == 2 else []
+        for first in range(max(places) + 1, max(places) + self._reach) if len(members) == 2 else ():
+            near = self._order[first : first + _TOGETHER]
             for other in near[1:]:
                 yield from (list(map(replaced, members, pair)) for pair in permutations((near[0], other)))
