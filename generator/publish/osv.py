@@ -80,10 +80,14 @@ def look_up(subjects: Collection[Subject]) -> Answer:
     given = os.environ.get(DATABASES)
     mode = ["--offline"] if given else ["--offline-vulnerabilities", "--download-offline-databases"]
     with tempfile.TemporaryDirectory() as folder:
-        question, result = Path(folder, "packages.json"), Path(folder, "result.json")
-        question.write_text(json.dumps({"results": [{"packages": [{"package": x._asdict()} for x in subjects]}]}))
+        result = Path(folder, "result.json")
         command = [program(), "scan", "source", *mode, "--no-resolve", "--all-packages", "--all-vulns"]
-        command += ["--format", "json", "--output", str(result), "--lockfile", f"osv-scanner:{question}"]
+        command += ["--format", "json", "--output", str(result)]
+        # Within a file the scanner keeps one package of a name and version, such as uv of PyPI or of crates.io.
+        for number, ecosystem in enumerate(sorted({one.ecosystem for one in subjects}) or [""]):
+            packages = [{"package": one._asdict()} for one in subjects if one.ecosystem == ecosystem]
+            (question := Path(folder, f"{number}.json")).write_text(json.dumps({"results": [{"packages": packages}]}))
+            command += ["--lockfile", f"osv-scanner:{question}"]
         log, failure = output_of(*command, seconds=1800, env=os.environ | {DATABASES: given or str(cache_dir("osv"))})
         # A database that is missing changes neither the result nor, if another has a match, the exit status.
         loaded = re.findall(r"^Loaded (\S+) local db from (.+)$", log, re.MULTILINE)

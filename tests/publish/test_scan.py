@@ -66,6 +66,11 @@ def verdicts(findings):
     return {one["ids"][0]: (one["severity"], one["rating"]) for one in findings if one["code"] == "vulnerable"}
 
 
+def test_a_crate_and_a_wheel_of_one_name_and_version_are_both_scanned():
+    result = scan(Package("cargo", "numpy", "2.0.0", inside="uv"), NUMPY)
+    assert (result.to_json()["not_scanned"], result.findings[0].code) == ([], "vulnerable")
+
+
 def test_each_vulnerability_comes_once_with_its_rating_and_the_rest_is_named():
     result = scan(
         *(NUMPY, GCC, Package("pypi", "pip", "25.0"), Package("conda", "openssl", "3.0")),
