@@ -160,9 +160,12 @@ def holds_files(engine: Engine, image: Image, folder: str) -> bool:
             image.digest, ["true"], working_dir=folder, labels=owner, platform=platform
         )["Id"]
         try:
-            pieces, _ = engine.api.get_archive(container, folder, chunk_size=1 << 16)
-            with closing(pieces), tarfile.open(fileobj=io.BytesIO(next(pieces)), mode="r|") as archive:
-                return len(list(islice(archive, 2))) > 1
+            # Docker makes the working folder with the container, and Podman only when that starts.
+            with engine.doing(f"look into {image.digest}", missing_ok=True):
+                pieces, _ = engine.api.get_archive(container, folder, chunk_size=1 << 16)
+                with closing(pieces), tarfile.open(fileobj=io.BytesIO(next(pieces)), mode="r|") as archive:
+                    return len(list(islice(archive, 2))) > 1
+            return False
         finally:
             _remove(engine, container)
 
