@@ -168,7 +168,7 @@ def _at(image: ScannedImage, framework: Component, environment: Environment, sit
     # The CPU wheel of ONNX Runtime overwrites the GPU wheel's files, apart from its CUDA provider.
     if re.search(r"""package_name = ["']onnxruntime["']|is_cuda_build["'][,:] False""", info):
         for_gpu = False
-    cudnn = package.requires(r"nvidia[-_]cudnn[\w-]*") if package else None
+    cudnn = package.requires(r"nvidia[-_]cudnn(?:[-_]cu\d+)?") if package else None
     if not cudnn and (stated := _stated("cudnn", info)):
         cudnn = SpecifierSet(f">={stated},=={versions.numbers(stated)[0]}.*")
     version = package.version.partition("+")[0] if package else _stated("__version__", info)

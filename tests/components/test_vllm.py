@@ -60,7 +60,9 @@ def test_a_project_that_asks_for_vllm_keeps_its_framework(other):
 def image_with_vllm(label, **options):
     needs = ("libtorch_cuda.so", "libcudart.so.12", "libcuda.so.1")
     extension = library("_C", needs, kernels("sm_80 sm_90"), **options)
-    files = wheel("vllm", "0.26.0") | {f"{SITE}/vllm/_C_stable_libtorch.abi3.so": extension}
+    # The front end has versions of its own, which say nothing about cuDNN's.
+    files = wheel("vllm", "0.26.0", "nvidia-cudnn-frontend>=1.19.1")
+    files[f"{SITE}/vllm/_C_stable_libtorch.abi3.so"] = extension
     return pytorch().add(files).set(Labels={"gpu-images.framework": label} if label else {})
 
 
