@@ -3,12 +3,9 @@
 import gzip
 import hashlib
 import json
-import os
-import time
 import zlib
 from contextlib import suppress
 from dataclasses import fields
-from datetime import date
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,14 +13,14 @@ from typing import Any
 from generator.audit.reading import scanner
 from generator.audit.reading.tree import File, Scan
 from generator.binaries.elf import Elf
-from generator.core.files import cache_dir, spool, write_atomically
+from generator.core.cache import cache_entry
+from generator.core.files import spool, write_atomically
 from generator.oci.image import read_hashed
 from generator.oci.reference import DIGEST
 from generator.oci.stream import Malformed, Stream
 
 #: The files that decide what a scan holds. A change to any of them is a new version of the scanner.
 _SOURCES = ("audit/reading/*.*", "binaries/elf.py", "binaries/fatbin.py", "cuda/libraries.*", "oci/tar.py")
-_KEPT_SECONDS = 30 * 24 * 3600
 
 
 def scan_layer(tar: Stream) -> str:
@@ -49,14 +46,12 @@ def load(diff_id: str) -> Scan | None:
     with suppress(OSError, EOFError, zlib.error, ValueError, TypeError):
         if is_known(diff_id):
             stated, rows = json.loads(gzip.decompress(_path(diff_id).read_bytes()))
-            with suppress(OSError):
-                os.utime(_path(diff_id))
             return [_entry(*row) for row in rows] if stated == diff_id else None
     return None
 
 
 def store(diff_id: str, scan: Scan) -> None:
-    """Keeps the scan of bytes that hashed to `diff_id`, and drops those that have long been unused.
+    """Keeps the scan of bytes that hashed to `diff_id`.
 
     A scan that holds a script with a secret is not kept, and neither is any on a full or read-only disk.
     """
@@ -64,21 +59,11 @@ def store(diff_id: str, scan: Scan) -> None:
         return
     text = json.dumps([diff_id, [_row(*entry) for entry in scan]], default=sorted)
     with suppress(OSError):
-        write_atomically(path := _path(diff_id), gzip.compress(text.encode(), 1), 0o600)
-        _sweep(path.parent, date.today())
-
-
-@cache
-def _sweep(folder: Path, _day: date) -> None:
-    """Drops the scans that have long been unused. A process does so once a day, not for every layer."""
-    for path in folder.iterdir():
-        with suppress(FileNotFoundError):  # Another process sweeps too.
-            if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                path.unlink()
+        write_atomically(_path(diff_id), gzip.compress(text.encode(), 1), 0o600)
 
 
 def _path(diff_id: str) -> Path:
-    return cache_dir("audit") / f"{diff_id.removeprefix('sha256:')}-{_version()}.json.gz"
+    return cache_entry("audit", f"{diff_id.removeprefix('sha256:')}-{_version()}.json.gz")
 
 
 @cache
