@@ -8,6 +8,7 @@ from itertools import chain
 from generator.core import labels, progress
 from generator.core.findings import Finding
 from generator.engine import Engine, containers, images
+from generator.lock import downloads
 from generator.lock.project import LOCAL_REPOSITORY, Project, Target
 from generator.oci.image import Image
 from generator.oci.store import Store
@@ -71,7 +72,7 @@ class Cleaned:
 
 
 def clean(engine: Engine, only: Sequence[Target] | None, *, dry_run: bool = False) -> Cleaned:
-    """Removes our images and the layer store. With `only`, just those images and their earlier builds go."""
+    """Removes our images, the layer store and the downloads. With `only`, just those images and their earlier builds go."""
     names: Iterable[str]
     if only is None:
         names = images.made_images(engine, f"{LOCAL_REPOSITORY}(-base|-partial)?:.*")
@@ -81,6 +82,14 @@ def clean(engine: Engine, only: Sequence[Target] | None, *, dry_run: bool = Fals
     for name in names:
         gone = dry_run or images.remove_unless_used(engine, name)
         (result.removed if gone else result.in_use).append(name)
-    if only is None and (store := Store()).size():
-        (result.removed if dry_run or store.trim(0) else result.in_use).append(str(store.root))
+    if only is None and ((store := Store()).size() or downloads.kept()):
+        (result.removed if dry_run or trim_store(0) else result.in_use).append(str(store.root))
     return result
+
+
+def trim_store(limit: float) -> bool:
+    """Holds layers and downloads to `limit` bytes together; layers come first. Returns False while a run uses them."""
+    store = Store()
+    if done := store.trim(limit):
+        downloads.trim(limit - store.size())
+    return done

@@ -1,5 +1,6 @@
 """`build`: checks, locks and renders where needed, then builds what the engine does not have yet."""
 
+import os
 import shutil
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +12,7 @@ from typing import Literal
 
 from generator.build import folders
 from generator.build.builder import Builder, Job, build
-from generator.build.current import runnable
+from generator.build.current import runnable, trim_store
 from generator.build.locker import lock_images
 from generator.build.plan import COPIED, RENDERED, Plan, make_plan
 from generator.build.render import render_images
@@ -44,6 +45,7 @@ def build_matrix(
     use_cache: bool,
     scan: Scan | None = None,
 ) -> Builds:
+    limit = size_limit()
     with folders.exclusive(matrix):
         project = Project.load(matrix)
         selected = project.select(select)
@@ -60,12 +62,11 @@ def build_matrix(
     result = Builds({job.plan.target: "up-to-date" for job in jobs}, locked.findings, locked.errors)
     if pending := [job for job in jobs if not job.is_built(engine)]:
         present = (image for image in project.images if use_cache and images.inspect(engine, image.reference))
-        require_space(engine, [job.plan.target for job in pending], present)
+        require_space(engine, [job.plan.target for job in pending], list(present), builder)
         for job, error in _build_all(engine, pending, workers):
             result.outcomes[job.plan.target] = "failed" if error else "built"
             result.errors += [error] if error else []
-    if builder is Builder.LAYERS:
-        Store().trim(size_limit())
+        trim_store(limit)
     return result
 
 
@@ -127,18 +128,22 @@ def needed_bytes(building: Iterable[Target], present: Iterable[Target]) -> float
     return sum(sizes) + max(sizes, default=0) + (0 if cached else _SYSTEM)
 
 
-def require_space(engine: Engine, building: list[Target], present: Iterable[Target]) -> None:
-    if not engine.facts.on_unix_socket:
-        return
-    try:
-        free = shutil.disk_usage(engine.facts.root_dir).free
-    except OSError:  # The engine is in a virtual machine.
-        return
-    if (needed := needed_bytes(building, present)) > free:
-        raise MachineError(
-            f"This build needs about {needed / 1e9:.1f} GB, and {engine.facts.root_dir} has {free / 1e9:.1f} GB free.",
-            "Free some space (`clean` helps), or build fewer images at a time.",
-        )
+def require_space(engine: Engine, building: list[Target], present: list[Target], builder: Builder) -> None:
+    """Checks the engine's disk and, for the layers builder, the one that takes each wheel and its layer."""
+    needs = {}
+    if builder is Builder.LAYERS:
+        cached = _packages(present)
+        wheels = {wheel.sha256: wheel.size for image in building for wheel in image.locked.wheels}
+        needs[str(Store().root)] = 2.0 * sum(size for sha256, size in wheels.items() if sha256 not in cached)
+    if engine.facts.on_unix_socket and os.path.exists(engine.facts.root_dir):  # Else it is in a virtual machine.
+        needs[engine.facts.root_dir] = needed_bytes(building, present)
+    for folder in reversed(needs):
+        needed = sum(size for other, size in needs.items() if os.stat(other).st_dev == os.stat(folder).st_dev)
+        if needed > (free := shutil.disk_usage(folder).free):
+            raise MachineError(
+                f"This build needs about {needed / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB free.",
+                "Free some space (`clean` helps), or build fewer images at a time.",
+            )
 
 
 def _packages(images: Iterable[Target]) -> dict[str, float]:

@@ -46,8 +46,8 @@ def build_command(
     jobs: Annotated[int, typer.Option("--jobs", "-j", min=1, help="Images to build side by side.")] = 1,
     builder: Annotated[
         Builder,
-        typer.Option(help="The SDK's classic builder, BuildKit, or wheel layers made on the host."),
-    ] = Builder.SDK,
+        typer.Option(help="Wheel layers made on the host, or the whole Dockerfile with the SDK or BuildKit."),
+    ] = Builder.LAYERS,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Build every layer again.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -72,7 +72,7 @@ def clean_command(
     cache: Annotated[bool, typer.Option("--cache", help="Remove only your downloads that `run` keeps.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Remove this tool's images, stages, bases, containers and layer store; with SELECT, only those images."""
+    """Remove this tool's images, stages, bases, containers, layers and wheels; with SELECT, only those images."""
     if cache and select:
         raise InputError("--cache goes without SELECT: all images share one volume.")
     only = Project.load(context.obj).select(select) if select else None

@@ -1,7 +1,9 @@
 """Files that the host downloads: each is checked against its SHA-256, and kept under it."""
 
 import hashlib
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
@@ -20,7 +22,25 @@ from generator.matrix.spec import Index
 
 def cached(sha256: str) -> Path | None:
     """The file with this hash, under the name that it was served by, if it has been downloaded."""
-    return next((cache_dir("downloads") / sha256).glob("*"), None)
+    path = next((cache_dir("downloads") / sha256).glob("*"), None)
+    if path:
+        with suppress(OSError):
+            os.utime(path)  # For `trim`.
+    return path
+
+
+def kept() -> list[Path]:
+    """Lists the downloaded files."""
+    return list(cache_dir("downloads").glob("*/*"))
+
+
+def trim(limit: float) -> None:
+    """Removes the files that were used longest ago, until the rest take at most `limit` bytes."""
+    with suppress(FileNotFoundError):  # Another run is trimming.
+        for path in sorted(kept(), key=lambda path: -path.stat().st_mtime):
+            limit -= path.stat().st_size
+            if limit < 0:
+                path.unlink()
 
 
 def download(url: str, sha256: str | None, indexes: tuple[Index, ...] = ()) -> Path:
@@ -48,7 +68,10 @@ def wheel_files(resolver: WheelResolver, wheels: Sequence[Wheel]) -> list[Path]:
     urls = resolver.urls(missing) if missing else {}
     for wheel in missing:
         if wheel.sha256 not in urls:
-            raise MachineError(f"The index no longer has the locked file of {wheel.name} {wheel.version}.")
+            raise FactoryError(
+                f"The index no longer has a file of {wheel.name} {wheel.version} with the locked hash.",
+                f"If you trust the file that it has now, run `lock --upgrade-package {wheel.name}`.",
+            )
     return parallel_map(lambda wheel: download(urls.get(wheel.sha256, ""), wheel.sha256, resolver.indexes), wheels)
 
 

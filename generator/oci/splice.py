@@ -40,10 +40,10 @@ class _Inflater(ctypes.Structure):
 
 
 class GzipSplicer:
-    def __init__(self, file: IO[bytes], see: Callable[[bytes], None]) -> None:
+    def __init__(self, file: IO[bytes], see: Callable[[bytes], None], level: int = GZIP_LEVEL) -> None:
         """`see` is shown all the plain data, in large pieces."""
         self._file, self._see, self._unseen = file, see, bytearray()
-        self._deflater = zlib_ng.compressobj(GZIP_LEVEL, wbits=_RAW_DEFLATE)
+        self._deflater = zlib_ng.compressobj(level, wbits=_RAW_DEFLATE)
         self._crc = 0
         #: Of the plain data so far.
         self.size = 0

@@ -203,7 +203,7 @@ def _feeding(scan: Scan | None) -> Iterator[Callable[[bytes], None]]:
     def read() -> None:
         rest = iter(pieces.get, None)
         try:
-            with suppress(Malformed):  # Whoever needs the result reads the layer again, and reports that.
+            with suppress(Malformed, OSError):  # Whoever needs the result reads the layer again, and reports that.
                 if scan:
                     scan(Stream(rest))
         finally:

@@ -28,18 +28,19 @@ def derive(engine, base, *lines, tag=None):
     return [event["aux"]["ID"] for event in events if "aux" in event][-1]
 
 
-def test_side_by_side_a_shared_layer_is_built_once(engine, private, index):
+@pytest.mark.parametrize(("builder", "said"), [("layers", "made the layer of Your packages"), ("sdk", "--index")])
+def test_side_by_side_a_shared_layer_is_built_once(engine, private, index, builder, said):
     private.write(private.entry, private.entry | {"name": "test-twin", "env": {"TWIN": "yes"}})
-    log = private.run("build", "--jobs", "2").stderr
+    log = private.run("build", "--jobs", "2", "--builder", builder).stderr
     first, twin = (images.inspect(engine, image.reference) for image in private.images)
     private.run("clean", "test-twin")
-    assert log.count("--index") == 1
+    assert log.count(said) == 1
     assert first.diff_ids == twin.diff_ids
 
 
 def test_side_by_side_entries_with_copy_share_their_layers_too(private):
     private.write(private.entry | {"name": "test-copy-twin", "copy": ["."]}, private.entry | {"copy": ["images.yaml"]})
-    log = private.run("build", "--jobs", "2").stderr
+    log = private.run("build", "--jobs", "2", "--builder", "sdk").stderr
     private.run("clean", "test-copy-twin")
     assert log.count("--index") == 1
 
@@ -128,12 +129,11 @@ def named(workspace, engine, small_image):
 
 
 @pytest.mark.slow
-def test_a_cold_build_gives_the_same_layers_from_the_base_to_the_wheels(engine, named, small_image):
+def test_a_cold_build_gives_the_same_layers(engine, named, small_image):
     named.run("build", "--no-cache")
     cold, earlier = (images.inspect(engine, name) for name in (named.images[0].reference, small_image))
-    last = -3  # Two COPYs of small files, and the user's account.
     assert cold.digest != earlier.digest
-    assert cold.diff_ids[:last] == earlier.diff_ids[:last]
+    assert cold.diff_ids == earlier.diff_ids
 
 
 @pytest.mark.slow

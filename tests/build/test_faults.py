@@ -4,47 +4,52 @@ import re
 import resource
 import shutil
 import signal
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from generator.build import pipeline
+from generator.build.builder import Builder
 from generator.core.errors import MachineError
 from generator.engine import images
 from tests.build.workspace import SMALL, shipped
 from tests.waiting import PATIENCE, wait_until
 
+builders = pytest.mark.parametrize("builder", ["layers", "sdk"])
 
-def stalled_build(private, index, **env):
+
+def stalled_build(private, index, builder, **env):
     """A build that is waiting for the private wheel."""
     index.stalling = True
-    process = private.start("build", env=env)
+    process = private.start("build", "--builder", builder, env=env)
     wait_until(lambda: index.stalled.is_set() or process.poll() is not None)
     assert index.stalled.is_set(), process.communicate()
     return process
 
 
-def assert_untagged_then_rerun(engine, private, index):
+def assert_untagged_then_rerun(engine, private, index, builder="sdk"):
     reference = private.images[0].reference
     wait_until(lambda: not any(index.url in each["Command"] for each in engine.api.containers(all=True)))
     index.stalling = False
     index.release.set()
     assert images.inspect(engine, reference) is None
     private.run("render", "--check")
-    log = private.run("build").stderr
+    log = private.run("build", "--builder", builder).stderr
     assert images.inspect(engine, reference)
     assert "--upgrade" not in log  # The first layers came from the cache, and only steps that run are shown.
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
-def test_an_interrupted_build(engine, private, index, number):
-    process = stalled_build(private, index)
+@builders
+def test_an_interrupted_build(engine, private, index, number, builder):
+    process = stalled_build(private, index, builder)
     process.send_signal(number)
     _, error = process.communicate(timeout=PATIENCE)
     assert process.returncode in (130, -signal.SIGKILL)
     assert "Traceback" not in error
-    assert_untagged_then_rerun(engine, private, index)
+    assert_untagged_then_rerun(engine, private, index, builder)
 
 
 def assert_the_engine_is_blamed(process):
@@ -54,11 +59,15 @@ def assert_the_engine_is_blamed(process):
     assert "Traceback" not in error
 
 
-def test_an_engine_that_dies_in_a_build(engine, private, index, relay):
-    process = stalled_build(private, index, DOCKER_HOST=relay.address)
+@builders
+def test_an_engine_that_dies_in_a_build(engine, private, index, relay, builder):
+    process = stalled_build(private, index, builder, DOCKER_HOST=relay.address)
     relay.die()
+    if builder == "layers":  # It is the host that waits for the wheel, and not the engine.
+        index.stalling = False
+        index.release.set()
     assert_the_engine_is_blamed(process)
-    assert_untagged_then_rerun(engine, private, index)
+    assert_untagged_then_rerun(engine, private, index, builder)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +94,9 @@ def test_a_wrong_hash_fails_at_once_shows_its_step_and_other_images_go_on(engine
     private.write(private.entry, private.entry | {"name": "test-healthy", "packages": [], "indexes": []})
     private.run("lock")
     index.add("house-model", "1.0", payload="swapped")
-    result = private.run("build", status=1)
+    assert "house-model 1.0 with the locked hash" in private.run("build", status=1).stderr
+    images.remove(engine, private.images[1].reference)
+    result = private.run("build", "--builder", "sdk", status=1)
     bad, healthy = (image.reference for image in private.images)
     assert result.stdout.split() == ["failed", bad, "built", healthy]
     images.remove(engine, healthy)
@@ -105,9 +116,10 @@ def test_a_conda_package_with_a_wrong_hash_is_refused(engine, private):
     assert "bzip2" in error
 
 
-def test_an_index_that_resets_is_tried_again(private, index):
+@builders
+def test_an_index_that_resets_is_tried_again(private, index, builder):
     index.resets = 4  # One more than uv retries by itself.
-    assert "trying again" in private.run("build").stderr
+    assert "trying again" in private.run("build", "--builder", builder).stderr
     index.resets = 1
     assert "trying again" in private.run("lock", "--upgrade", env={"UV_HTTP_RETRIES": "0"}).stderr
 
@@ -135,9 +147,29 @@ def test_a_full_disk_leaves_the_old_files_whole(small):
     small.run("render", "--check")
 
 
+def test_a_disk_that_fills_while_a_layer_is_made_names_nothing(engine, private, tmp_path):
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, 2_000_000))
+
+    private.run("render")
+    empty = {"GPU_IMAGES_CACHE": str(tmp_path / "cache")}
+    assert "disk is full" in private.run("build", status=3, env=empty, preexec_fn=fill_disk).stderr
+    assert images.inspect(engine, private.images[0].reference) is None
+
+
 def test_a_build_that_cannot_fit_does_not_start(engine, monkeypatch):
     torch, jax = (shipped().select([f"{name}-*-cuda13.2*-amd64"]) for name in ("pytorch", "jax"))
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=4e9))
     with pytest.raises(MachineError, match=r"needs about \d\.\d GB.* has 4.0 GB free"):
-        pipeline.require_space(engine, jax, [])
-    pipeline.require_space(engine, jax, torch)
+        pipeline.require_space(engine, jax, [], Builder.SDK)
+    pipeline.require_space(engine, jax, torch, Builder.SDK)
+
+
+def test_the_layers_builder_also_needs_room_for_its_store(engine, monkeypatch):
+    jax = shipped().select(["jax-*-cuda13.2*-amd64"])
+    wheels = sum(wheel.size for wheel in jax[0].lock.wheels)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=wheels))
+    remote = SimpleNamespace(facts=replace(engine.facts, address="tcp://127.0.0.1:1"))
+    pipeline.require_space(remote, jax, [], Builder.SDK)
+    with pytest.raises(MachineError, match="layers-v1 has"):
+        pipeline.require_space(remote, jax, [], Builder.LAYERS)

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 import secrets
 import subprocess
 import zipfile
@@ -12,10 +13,12 @@ from itertools import takewhile
 import pytest
 
 from generator.build.builder import Builder, Job, build
+from generator.build.current import trim_store
 from generator.build.plan import make_plan
-from generator.components.steps import Run, Stage, Wheels
+from generator.components.steps import Apt, Run, Stage, Wheels
 from generator.core.files import write_atomically
 from generator.engine import images
+from generator.lock import downloads
 from generator.lock.project import Project
 from generator.oci.image import run_time_config
 from generator.oci.store import Store
@@ -174,3 +177,31 @@ def test_another_python_layer_shares_cuda_and_all_below_it(private, engine):
         images.remove(engine, image.reference)
     shared = list(takewhile(lambda pair: pair[0] == pair[1], zip(*built, strict=True)))
     assert Store().layer(shared[-1][0]).from_wheels
+
+
+def test_downloads_get_the_room_that_layers_leave_and_the_last_used_stay(tmp_path, monkeypatch):
+    monkeypatch.setenv("GPU_IMAGES_CACHE", str(tmp_path))
+    layer = Store().add_tar(io.BytesIO(bytes(1024)))
+    for age, sha256 in enumerate("abc"):
+        write_atomically(path := tmp_path / "downloads" / sha256 / "file.whl", bytes(1000))
+        os.utime(path, (1000 - age, 1000 - age))
+    downloads.cached("c")
+    assert trim_store(Store().size() + 2500)
+    assert sorted(path.parent.name for path in downloads.kept()) == ["a", "c"]
+    assert Store().layer(layer.diff_id)
+    with Store().in_use():
+        assert not trim_store(0)
+    assert trim_store(0) and downloads.kept() == [] and Store().size() == 0
+
+
+@pytest.mark.slow
+def test_images_with_different_wheels_share_the_layer_of_system_packages_above_them(private, engine):
+    wheels = shipped().select(["pytorch-*-cuda13.2*-amd64"])[0].lock.wheels
+    image, tops = private.images[0], []
+    for cuda in ((), [wheel for wheel in wheels if wheel.name == "nvidia-cuda-runtime"]):
+        plan = make_plan(replace(image, lock=replace(image.lock, wheels=tuple(cuda))), private.path)
+        start = next(place for place, step in enumerate(plan.steps) if "entrypoint" in getattr(step, "sources", ()))
+        build(engine, Job(replace(plan, steps=(*plan.steps[:start], Apt(("less",)))), Builder.LAYERS))
+        assert shell(engine, image.reference, "command -v less")
+        tops.append(images.inspect(engine, image.reference).diff_ids[-1])
+    assert tops[0] == tops[1]

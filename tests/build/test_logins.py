@@ -85,7 +85,7 @@ def assert_no_login(text):
 def test_no_login_reaches_the_engine_or_a_step(engine, private, index, relay, proxy, needs_login):
     index.password, index.stalling = PASSWORD if needs_login == "index" else None, True
     env = LOGIN if needs_login == "index" else {"http_proxy": proxy.url, "no_proxy": "", "NO_PROXY": ""}
-    process = private.start("--verbose", "build", env=env | {"DOCKER_HOST": relay.address})
+    process = private.start("--verbose", "build", "--builder", "sdk", env=env | {"DOCKER_HOST": relay.address})
     wait_until(lambda: index.stalled.is_set() or process.poll() is not None)
     assert index.stalled.is_set(), process.communicate()
     (step,) = (each for each in engine.api.containers() if index.url in each["Command"])

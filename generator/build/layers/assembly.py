@@ -19,7 +19,7 @@ from generator.build.layers.stack import Loader, LostLayer, Part
 from generator.build.layers.system import Sdk, SystemSteps, groups, history
 from generator.build.layers.wheel_layer import WheelLayer
 from generator.build.plan import Plan, wheel_layers
-from generator.components.steps import Copy, Setting, Stage, Step, Wheels
+from generator.components.steps import Apt, Copy, Setting, Stage, Step, Wheels
 from generator.core import labels, progress
 from generator.engine import Engine, images
 from generator.lock.wheels import WheelResolver
@@ -30,6 +30,8 @@ from generator.oci.store import Store
 _WORKERS = 4
 #: Raise it when the same wheels are to give other bytes.
 _LAYOUT = 1
+
+_Made = Mapping[Wheels, "AsyncResult[WheelLayer | None]"]
 
 
 class _Occupied(BaseModel):
@@ -78,43 +80,68 @@ class _Assembly:
     def stack(self, steps: Sequence[Step]) -> Part:
         first = [steps[0], *takewhile(lambda step: isinstance(step, Copy | Setting), steps[1:])]
         rest = steps[len(first) :]
-        # Its daemon threads let Ctrl-C end the process at once.
-        with ThreadPool(_WORKERS) as pool:
+        # Their daemon threads let Ctrl-C end the process at once.
+        with ThreadPool(_WORKERS) as pool, ThreadPool(1) as loading:
             made = {step: pool.apply_async(self._make, (step,)) for step in rest if isinstance(step, Wheels)}
             try:
+                floor = self._system.start(first[:1]) if self._cuda else Part()
+                preloaded = loading.apply_async(self._preload, (floor, made))
                 self._bottom.set_result(self._system.start(first))
             finally:
                 self._bottom.cancel()  # After a failure, that lets the workers go.
-            if not all(result.ready() for result in made.values()):
-                self._python_image()  # Now, or the compilers would wait behind the load of CUDA.
-            return self._stack_up(first, rest, made)
+            arguments = [step for step in first if _is_argument(step)]
+            early = self._early_system_packages(rest, arguments)
+            preloaded.get()
+            return self._stack_up(first, rest, made, early)
 
-    def _stack_up(
-        self, first: Sequence[Step], rest: Sequence[Step], made: Mapping[Wheels, "AsyncResult[WheelLayer | None]"]
-    ) -> Part:
-        part, python, occupied = self._bottom.result(), Part(), self._occupied()
+    def _preload(self, part: Part, made: _Made) -> None:
+        """Has the engine unpack CUDA while Python is being installed, since that unpacking takes longest."""
+        for step in self._cuda:
+            if not (layer := made[step].get()):
+                return
+            part = part.then(self._part(step, layer))
+            self._system.loader.load(part)
+
+    def _early_system_packages(self, steps: Sequence[Step], arguments: Sequence[Step]) -> dict[Step, Part]:
+        """Builds the apt steps that have only wheels below them. They see no wheel, so one layer serves any CUDA."""
+        below = self._bottom.result()
+        parts: dict[Step, Part] = {}
+        for step in takewhile(lambda step: isinstance(step, Wheels | Apt), steps):
+            if isinstance(step, Apt):
+                parts[step] = self._system.above(below, [step], arguments)
+                below = below.then(parts[step])
+        return parts
+
+    def _stack_up(self, first: Sequence[Step], rest: Sequence[Step], made: _Made, early: Mapping[Step, Part]) -> Part:
+        part, python = self._bottom.result(), Part()
         # The classic store shares a layer only above the same lower ones. So CUDA goes below Python, which the
         # Dockerfile cannot do, and is shared between Python's patch releases.
         if [step.stage for step in first if isinstance(step, Copy)] == ["python"]:
             part, python = part.split_top()
         arguments = [step for step in first if _is_argument(step)]
         for group in groups(rest):
-            step, layer = group[0], None
+            step, ready = group[0], early.get(group[0])
             if isinstance(step, Wheels):
                 if not made[step].ready():
                     self._system.loader.load(part)  # The engine unpacks while the next layer is being made.
                 layer = made[step].get()
-                if layer and (occupied.paths & {*layer.folders} or occupied.packages & {x.name for x in step.wheels}):
-                    self._say(f"{step.comment} overlaps with what is installed with Python, so the SDK builds it")
-                    layer = None
-            if not (layer and step in self._cuda):
+                ready = self._part(step, layer) if layer and self._fits(step, layer) else None
+            if not (ready and step in self._cuda):
                 part, python = part.then(python), Part()
-            if layer:
-                part = part.then(Part(diff_ids=(layer.diff_id,), history=history(self._plan, group)))
-            else:
-                part = part.then(self._system.above(part, group, arguments))
+            part = part.then(ready or self._system.above(part, group, arguments))
             arguments += filter(_is_argument, group)
         return part.then(python)
+
+    def _part(self, step: Wheels, layer: WheelLayer) -> Part:
+        return Part(diff_ids=(layer.diff_id,), history=history(self._plan, [step]))
+
+    def _fits(self, step: Wheels, layer: WheelLayer) -> bool:
+        """Whether the layer can simply lie above or below Python's."""
+        occupied = self._occupied()
+        if occupied.paths & {*layer.folders} or occupied.packages & {pin.name for pin in step.wheels}:
+            self._say(f"{step.comment} overlaps with what is installed with Python, so the SDK builds it")
+            return False
+        return True
 
     def _make(self, step: Wheels) -> WheelLayer | None:
         """Makes a step's layer, unless the store has it. None leaves the step to the SDK."""

@@ -10,9 +10,7 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from fnmatch import fnmatchcase
-from functools import partial
 from pathlib import Path
-from typing import IO
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from pydantic import BaseModel
@@ -65,7 +63,7 @@ def make(store: Store, files: Sequence[Path], surplus: Sequence[str], python: st
                 raise Unusual("one name is both a file and a folder")
             tree |= dict.fromkeys(folders)
             tree = {path: file for path, file in tree.items() if not any(fnmatchcase(path, glob) for glob in globs)}
-            layer = store.add(partial(_write, tree), from_wheels=True)
+            layer = store.add(lambda into, see: _write(tree, GzipSplicer(into, see)), from_wheels=True)
         except (BadZipFile, Malformed, zlib.error, EOFError, NotImplementedError) as error:
             raise Unusual(f"it cannot be unpacked ({error})") from error
     return WheelLayer(diff_id=layer.diff_id, folders=sorted(path for path, file in tree.items() if file is None))
@@ -78,13 +76,12 @@ def _is_source(path: str) -> bool:
 
 def _packed(files: Mapping[str, File | None]) -> bytes:
     buffer = io.BytesIO()
-    _write(files, buffer, lambda _: None)
+    _write(files, GzipSplicer(buffer, lambda _: None, level=0))  # It only travels to a container.
     return buffer.getvalue()
 
 
-def _write(tree: Mapping[str, File | None], into: IO[bytes], see: Callable[[bytes], None]) -> None:
-    """Writes a gzip tar, and shows `see` the plain one."""
-    output = GzipSplicer(into, see)
+def _write(tree: Mapping[str, File | None], output: GzipSplicer) -> None:
+    """Writes the files as a tar archive."""
     for path, file in sorted(tree.items()):
         header = tarfile.TarInfo(path)
         header.mtime, header.mode = FILE_TIME, 0o755 if file is None or file.executable else 0o644
