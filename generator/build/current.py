@@ -72,7 +72,7 @@ class Cleaned:
 
 
 def clean(engine: Engine, only: Sequence[Target] | None, *, dry_run: bool = False) -> Cleaned:
-    """Removes our images, the layer store and the downloads. With `only`, just those images and their earlier builds go."""
+    """Removes our images, layers and downloads. With `only`, just those images and their earlier builds go."""
     names: Iterable[str]
     if only is None:
         names = images.made_images(engine, f"{LOCAL_REPOSITORY}(-base|-partial)?:.*")
