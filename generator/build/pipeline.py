@@ -12,7 +12,8 @@ from typing import Literal
 
 from generator.build import folders
 from generator.build.builder import Builder, Job, build
-from generator.build.current import runnable, trim_store
+from generator.build.cleaning import trim_store
+from generator.build.current import runnable
 from generator.build.locker import lock_images
 from generator.build.plan import COPIED, RENDERED, Plan, make_plan
 from generator.build.render import render_images

@@ -8,7 +8,7 @@ import typer
 
 from generator.build import folders, render
 from generator.build.builder import Builder
-from generator.build.current import Cleaned, clean
+from generator.build.cleaning import Cleaned, clean
 from generator.build.pipeline import build_matrix
 from generator.cli import output
 from generator.cli.options import Json, Select

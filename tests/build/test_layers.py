@@ -13,7 +13,7 @@ from itertools import takewhile
 import pytest
 
 from generator.build.builder import Builder, Job, build
-from generator.build.current import trim_store
+from generator.build.cleaning import trim_store
 from generator.build.plan import make_plan
 from generator.components.steps import Apt, Run, Stage, Wheels
 from generator.core.files import write_atomically
