@@ -29,7 +29,7 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copy(MATRIX, folder / "images.yaml")
     tool = [sys.executable, "-m", "generator"]
-    subprocess.run([*tool, "build", "--builder", "layers"], cwd=folder, check=True)
+    subprocess.run([*tool, "build"], cwd=folder, check=True)
     output = subprocess.run([*tool, "test", "--json"], cwd=folder, stdout=subprocess.PIPE, text=True).stdout
     (folder / "test.json").write_text(output)
     report = json.loads(output)

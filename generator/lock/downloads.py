@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from multiprocessing.pool import ThreadPool
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
@@ -11,7 +12,6 @@ from filelock import FileLock
 
 from generator.core.errors import FactoryError, MachineError
 from generator.core.files import cache_dir
-from generator.core.parallel import parallel_map
 from generator.core.retrying import TransientError, with_retries
 from generator.core.text import masked
 from generator.lock import mirrors
@@ -72,7 +72,12 @@ def wheel_files(resolver: WheelResolver, wheels: Sequence[Wheel]) -> list[Path]:
                 f"The index no longer has a file of {wheel.name} {wheel.version} with the locked hash.",
                 f"If you trust the file that it has now, run `lock --upgrade-package {wheel.name}`.",
             )
-    return parallel_map(lambda wheel: download(urls.get(wheel.sha256, ""), wheel.sha256, resolver.indexes), wheels)
+
+    def get(wheel: Wheel) -> Path:
+        return download(urls.get(wheel.sha256, ""), wheel.sha256, resolver.indexes)
+
+    with ThreadPool(8) as pool:  # Its daemon threads let Ctrl-C end the process in the middle of a download.
+        return list(pool.imap(get, wheels))
 
 
 def _fetch(url: str, path: Path, indexes: tuple[Index, ...]) -> str:
