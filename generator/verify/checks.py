@@ -13,6 +13,7 @@ from generator.verify.terms import fingerprint
 from generator.verify.verdict import TAIL_CHARACTERS
 
 _HEALTH = "healthcheck"
+_REMEDY = "Correct the image or the check. A check has no network, so put what it fetches under `downloads`."
 
 
 def run_check(runner: ContainerRunner, check: Check, default_timeout: float) -> LevelResult:
@@ -23,7 +24,7 @@ def run_check(runner: ContainerRunner, check: Check, default_timeout: float) -> 
         return result
     ending = f"was killed after {timeout:g} s" if run.status is None else _ending(run)
     message = f"The check {check.name} failed: `{shlex.join(check.run)}` {ending}."
-    remedy = "If it is only slow, raise its `timeout`." if run.status is None else "A check has no network."
+    remedy = "If it is only slow, raise its `timeout`." if run.status is None else _REMEDY
     return result.with_findings([_failed(check.name, message, remedy, run.stdout, run.stderr)])
 
 

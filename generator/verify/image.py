@@ -161,5 +161,5 @@ def _verdicts_differ(query: Query, level: LevelResult, code: str, where: str) ->
     foreseen = [finding for finding in check(query) if finding.code == code]
     if level.status == "passed" and has_error(foreseen):
         yield f"The probe passed on {where}, but `check` says: {foreseen[0].message}"
-    elif not foreseen and any(finding.code == code for finding in level.findings):
+    elif not foreseen and any(each.code == code and "package" not in each.details for each in level.findings):
         yield f"The probe failed on {where}, which `check` allows."

@@ -7,7 +7,6 @@ from typing import Any
 
 import reference
 from harness import Run, flat, main
-from nvidia_runtime import cuda_release
 from verdicts import Failure, NotRun
 
 _KERNEL = (
@@ -22,8 +21,8 @@ def probe(run: Run) -> None:
         run.record(version=cupy.__version__)
     if run.gpu:
         convolve(run, cupy)
-        # Its CUDA runtime is linked statically, so the harness cannot ask.
-        run.record(cuda=cuda_release(cupy.cuda.runtime.runtimeGetVersion()))
+        # It links a CUDA runtime of its own statically. The image's CUDA is the one that compiles its kernels.
+        run.record(cuda=".".join(map(str, cupy.cuda.nvrtc.getVersion())))
         run.record(peak_gpu_memory_bytes=cupy.get_default_memory_pool().total_bytes())
         return
     with run.check("compile"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import mmap
 import os
 import re
 import shutil
@@ -22,27 +23,34 @@ def normalised(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-def files_of(distribution: str) -> list[Path]:
-    """The files of an installed distribution, each relative to the nearest folder of sys.path."""
+def files_of(distribution: str) -> dict[Path, Path]:
+    """The files of an installed distribution, each with its path from the nearest folder of sys.path."""
     folders = [Path(folder) for folder in sys.path]
     for record in (path for folder in folders for path in folder.glob("*.dist-info/RECORD")):
         if normalised(record.parent.stem.rpartition("-")[0]) == distribution:
             with record.open(encoding="utf-8", newline="") as rows:
                 paths = [record.parent.parent / row[0] for row in csv.reader(rows) if row]
-            return [path.relative_to(next(top for top in path.parents if top in folders)) for path in paths]
+            return {path: path.relative_to(next(top for top in path.parents if top in folders)) for path in paths}
     raise Failure("import-failed", "It is not installed")
+
+
+def is_module(file: Path) -> bool:
+    """A shared library is one only if Python can initialise it. The others are for ctypes or the linker."""
+    name, _, ending = file.name.partition(".")
+    if not (re.fullmatch(r"(abi3|cpython-[\w-]+)\.so", ending) or (ending == "so" and name[:3] != "lib")):
+        return ending == "py"
+    if not (file.is_file() and file.stat().st_size):
+        return True  # Importing it shows the damage.
+    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(b"PyInit_") >= 0
 
 
 def modules_of(distribution: str) -> list[str]:
     """The module that has the distribution's name, or else all of its outermost public ones."""
     found = set()
-    for path in files_of(distribution):
-        name, _, ending = path.name.partition(".")
-        if (
-            ending == "py"
-            or re.fullmatch(r"(abi3|cpython-[\w-]+)\.so", ending)
-            or (ending == "so" and name[:3] != "lib")
-        ):
+    for file, path in files_of(distribution).items():
+        if is_module(file):
+            name = path.name.partition(".")[0]
             parts = path.parent.parts if name == "__init__" else (*path.parent.parts, name)
             if parts and all(part.isidentifier() for part in parts):
                 found.add(parts)

@@ -18,6 +18,8 @@ PACKAGES = {
     "crashing": {"crashing.py": "import os; os.abort()"},
     "quitting": {"quitting.py": "raise SystemExit(0)"},
     "gpu-only": {"gpu_only.py": "import ctypes; ctypes.CDLL('libcuda.so.1')"},
+    "wrapper": {"wrapper/control.py": "", "wrapper/plain.so": "no module", "wrapper/ops.abi3.so": "no module"},
+    "emptied": {"emptied.so": ""},
     "viewer": {"viewer/__init__.py": "from . import native"},
 }
 
@@ -47,10 +49,10 @@ def test_every_package_gets_its_own_verdict(result, level):
     found = result.levels[level]
     failures = {each.details["package"]: each for each in found.findings if each.code == "import-failed"}
     assert found.status == result.evidence.statuses[level] == "failed"
-    assert list(failures) == ["broken", "crashing", "quitting", "viewer", "absent"]
+    assert list(failures) == ["broken", "crashing", "quitting", "emptied", "viewer", "absent"]
     assert "No module named 'gone'" in failures["broken"].message
     assert "SIGABRT" in failures["crashing"].message
-    assert {"import fine", "import py-other", "import space-part"} <= set(found.facts["checks"])
+    assert {"import fine", "import py-other", "import space-part", "import wrapper"} <= set(found.facts["checks"])
     assert {"import data-only", "import gpu-only"} <= set(found.facts["not_run"])
 
 

@@ -105,6 +105,9 @@ def test_measurements_that_contradict_the_tables_are_reported():
     assert "passed on compute capability 12.0" in said("gpu", LevelResult("passed", facts={"capability": "12.0"}))
     died = LevelResult("failed", findings=(Finding("illegal-instruction", "error", ""),), facts={"cpu": "haswell"})
     assert "failed on haswell" in said("old-cpu", died)
+    # The tables speak of the framework alone.
+    no_code = Finding("gpu-arch-unsupported", "error", "", details={"package": "an-extension"})
+    assert said("gpu", LevelResult("failed", findings=(no_code,), facts={"capability": "8.6"})) == ""
 
 
 @pytest.mark.parametrize(
