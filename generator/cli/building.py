@@ -1,5 +1,6 @@
 """The commands that take a matrix to images in the engine, and remove them."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -58,11 +59,11 @@ def build_command(
     output.report(as_json, {"images": rows}, lines, built.findings, built.errors)
 
 
-def _scan(layer: Stream) -> None:
+def _scan(layer: Stream) -> Callable[[str], None]:
     """Gathers the audit's facts of a layer. The audit is imported only when a layer is made."""
     from generator.audit.reading.cache import scan_layer
 
-    scan_layer(layer)
+    return scan_layer(layer)
 
 
 def clean_command(

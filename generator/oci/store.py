@@ -30,8 +30,10 @@ from generator.oci.manifest import Descriptor
 from generator.oci.stream import Malformed, Stream
 
 Note = TypeVar("Note", bound=BaseModel)
+#: Takes the diff id of the bytes that were scanned, once the store has hashed them all.
+Keep = Callable[[str], object]
 #: Reads a layer's plain tar.
-Scan = Callable[[Stream], object]
+Scan = Callable[[Stream], Keep]
 #: Writes a gzip layer to the file, and shows the function its plain tar, in pieces.
 Writer = Callable[[IO[bytes], Callable[[bytes], None]], object]
 
@@ -122,8 +124,9 @@ class Store:
     def add(self, write: Writer, *, from_wheels: bool = False) -> StoredLayer:
         """Keeps the layer that `write` makes."""
         temporary, checksum, size = self._path("partial", secrets.token_hex(8)), hashlib.sha256(), 0
+        scanned: list[Keep] = []
         try:
-            with temporary.open("x+b") as file, _feeding(self._scan) as feed:
+            with temporary.open("x+b") as file, _feeding(self._scan, scanned.append) as feed:
 
                 def see(plain: bytes) -> None:
                     nonlocal size
@@ -139,6 +142,8 @@ class Store:
             temporary.unlink(missing_ok=True)
         layer = StoredLayer(diff_id=f"sha256:{checksum.hexdigest()}", size=size, blob=blob, from_wheels=from_wheels)
         self.remember(layer.diff_id, layer)
+        for keep in scanned:
+            keep(layer.diff_id)
         return layer
 
     def add_tar(self, plain: IO[bytes]) -> StoredLayer:
@@ -196,8 +201,8 @@ def plain_pieces(blob: IO[bytes]) -> Iterator[bytes]:
 
 
 @contextmanager
-def _feeding(scan: Scan | None) -> Iterator[Callable[[bytes], None]]:
-    """Runs `scan` in a thread, on the pieces that the block feeds it."""
+def _feeding(scan: Scan | None, take: Callable[[Keep], None]) -> Iterator[Callable[[bytes], None]]:
+    """Runs `scan` in a thread, on the pieces that the block feeds it. `take` gets its result, unless it fails."""
     pieces: Queue[bytes | None] = Queue(4)
 
     def read() -> None:
@@ -205,7 +210,7 @@ def _feeding(scan: Scan | None) -> Iterator[Callable[[bytes], None]]:
         try:
             with suppress(Malformed, OSError):  # Whoever needs the result reads the layer again, and reports that.
                 if scan:
-                    scan(Stream(rest))
+                    take(scan(Stream(rest)))
         finally:
             deque(rest, maxlen=0)
 

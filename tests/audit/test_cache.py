@@ -1,4 +1,5 @@
 import hashlib
+import io
 import json
 import os
 from dataclasses import replace
@@ -10,7 +11,8 @@ from generator.audit.reading import cache
 from generator.audit.reading.scanned import ScannedImage
 from generator.engine import images
 from generator.hardware.machine import Machine
-from generator.oci.stream import Malformed, Stream
+from generator.oci.store import Store
+from generator.oci.stream import Malformed
 from tests.audit.archives import Sketch, digest, tar
 from tests.audit.binaries import kernels, library
 from tests.audit.layouts import pytorch
@@ -24,6 +26,10 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "audit"
 
 
+def scanned(layer):
+    return Store(cache.scan_layer).add_tar(io.BytesIO(layer)).diff_id
+
+
 def facts(scan):
     return [(path, repr(replace(file, elf=None)), file.elf, file.content) for path, file in scan]
 
@@ -31,7 +37,7 @@ def facts(scan):
 def test_a_scanned_layer_is_known_by_its_own_hash_with_the_same_facts():
     binary = library("a.so", ("b.so",), kernels("sm_90"), wants="V_1", uses=("_ZN2at1aEv",), gives=("_ZN2at1bEv",))
     layer = tar({"/a.so": binary, "/caf\udce9.sh": b"#!/bin/sh\n\xff"})
-    assert cache.scan_layer(Stream([layer])) == digest(layer)
+    assert scanned(layer) == digest(layer)
     assert facts(cache.load(digest(layer))) == facts(Sketch((layer,)).read().scans[0])
 
 
@@ -77,7 +83,7 @@ def test_unused_scans_are_swept_once_and_not_for_every_layer(folder):
         return folder / name
 
     first = old("first")
-    kept = cache.scan_layer(Stream([tar({"/a": "one"})]))
+    kept = scanned(tar({"/a": "one"}))
     second = old("second")
-    cache.scan_layer(Stream([tar({"/a": "two"})]))
+    scanned(tar({"/a": "two"}))
     assert (first.exists(), second.exists(), cache.is_known(kept)) == (False, True, True)

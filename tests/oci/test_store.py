@@ -51,8 +51,13 @@ def test_an_image_is_read_from_the_store_unless_that_is_damaged(store, fault):
 
 def test_a_new_layer_is_scanned_as_it_is_made_also_by_a_scan_that_stops_early(store):
     seen, large = [], tar.packed({"large": bytes(9 << 20)}, 0o644)
-    layer = Store(lambda plain: seen.append(plain.read(5))).add_tar(io.BytesIO(large))
-    assert (seen, layer.diff_id, layer.size) == ([b"large"], digest_of(large), len(large))
+
+    def scan(plain):
+        seen.append(plain.read(5))
+        return seen.append
+
+    layer = Store(scan).add_tar(io.BytesIO(large))
+    assert (seen, layer.diff_id, layer.size) == ([b"large", digest_of(large)], digest_of(large), len(large))
 
 
 def test_a_failed_write_leaves_nothing(store):

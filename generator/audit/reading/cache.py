@@ -4,9 +4,10 @@ import gzip
 import hashlib
 import json
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,25 +16,20 @@ from generator.audit.reading.tree import File, Scan
 from generator.binaries.elf import Elf
 from generator.core.cache import cache_entry
 from generator.core.files import spool, write_atomically
-from generator.oci.image import read_hashed
 from generator.oci.reference import DIGEST
-from generator.oci.stream import Malformed, Stream
+from generator.oci.stream import Stream
 
 #: The files that decide what a scan holds. A change to any of them is a new version of the scanner.
 _SOURCES = ("audit/reading/*.*", "binaries/elf.py", "binaries/fatbin.py", "cuda/libraries.*", "oci/tar.py")
 
 
-def scan_layer(tar: Stream) -> str:
-    """Reads a layer's plain tar to its end, and caches its facts. Returns the diff id of the bytes that it read.
+def scan_layer(tar: Stream) -> Callable[[str], None]:
+    """Reads a layer's plain tar. The result caches its facts, when it is given the diff id of those bytes.
 
     Threads may each scan a layer. Raises Malformed.
     """
     with spool() as file:
-        diff_id, result = read_hashed(tar, scanner.Scanner(file).scan)
-    if isinstance(result, Malformed):
-        raise result
-    store(diff_id, result)
-    return diff_id
+        return partial(store, scan=scanner.Scanner(file).scan(tar))
 
 
 def is_known(diff_id: str) -> bool:
