@@ -36,7 +36,7 @@ class _Excerpt:
         #: Short pieces, with their offsets.
         self._scraps: list[tuple[int, bytes]] = []
         self._at, self._size = 0, size
-        self._stream = Stream(self._recorded(content))
+        self._stream = Stream(_recorded(content, self._spans))
         if len(spans) > 1:
             self._search()
         self._skip(size - self._at)
@@ -57,14 +57,6 @@ class _Excerpt:
         for start, data in kept:
             _copy(memoryview(data), start, result, offset)
         return bytes(result)
-
-    def _recorded(self, content: Stream) -> Iterator[memoryview]:
-        offset = 0
-        for piece in content.rest():
-            for start, data in self._spans:
-                _copy(piece, offset, data, start)
-            offset += len(piece)
-            yield piece
 
     def _search(self) -> None:
         while window := self._stream.peek(_WINDOW):
@@ -103,6 +95,16 @@ class _Excerpt:
     def _skip(self, size: int) -> None:
         deque(self._stream.exactly(size), maxlen=0)
         self._at += size
+
+
+def _recorded(content: Stream, spans: list[tuple[int, bytearray]]) -> Iterator[memoryview]:
+    """Fills the spans as the file goes by. As a method it would form a cycle, which keeps them after their use."""
+    offset = 0
+    for piece in content.rest():
+        for start, data in spans:
+            _copy(piece, offset, data, start)
+        offset += len(piece)
+        yield piece
 
 
 def _copy(source: memoryview, source_at: int, target: bytearray, target_at: int) -> None:

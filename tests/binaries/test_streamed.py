@@ -1,4 +1,6 @@
+import gc
 import io
+import tracemalloc
 
 import pytest
 
@@ -35,3 +37,16 @@ def test_a_table_that_was_not_kept_is_never_guessed(monkeypatch):
     monkeypatch.setattr(streamed, "_TAIL", 8)
     with pytest.raises(streamed.OutOfReach):
         streamed.read_streamed(Stream([DATA]), len(DATA))
+
+
+def test_what_was_kept_of_a_file_is_freed_without_the_garbage_collector():
+    data = DATA + bytes(8 << 20)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert streamed.read_streamed(Stream([data]), len(data)).soname == "big.so"
+        held, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert held < len(data) / 8 < peak
