@@ -36,13 +36,15 @@ def main() -> None:
     (result,) = report["results"]
     errors = [each for each in report["findings"] if each["severity"] == "error"]
 
+    # A plain import runs on this CPU, so it cannot confirm an error of the old-cpu level.
+    blamed = {each.get("package") for each in errors if each["level"] != "old-cpu"}
+
     engine, agreed = Engine.connect(), 0
     packages = yaml.safe_load(MATRIX.read_text())["images"][0]["packages"]
     for package in packages:
         command = ["python", "-c", f"import {MODULES.get(package, package.replace('-', '_'))}"]
         imports = containers.run(engine, RunRequest(result["image"], command)).status == 0
-        blamed = any(each.get("package") == package for each in errors)
-        passed = f"import {package}" in result["details"]["cpu"]["facts"]["checks"] and not blamed
+        passed = f"import {package}" in result["details"]["cpu"]["facts"]["checks"] and package not in blamed
         agreed += passed == imports
         print(f"{package}: {'imports' if imports else 'is broken'}, and {'passed' if passed else 'did not pass'}")
     for error in errors:
