@@ -2,11 +2,12 @@
 
 import re
 import socket
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import httpx
 import pytest
+from playwright.sync_api import TimeoutError as BrowserTimeout
 
 from generator.build.plan import make_plan
 from generator.components.steps import Copy
@@ -49,11 +50,18 @@ def test_a_notebook_runs_a_cell_in_a_browser(engine, lab, browser):  # noqa: F81
         page.goto(f"{url}/lab?token={token}")
         page.locator(".jp-LauncherCard[data-category=Notebook]").click()
         page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
-        page.locator(".jp-Cell .cm-content").fill(
-            "import os, onnxruntime; print(os.getuid(), onnxruntime.get_device())"
-        )
-        page.keyboard.press("Shift+Enter")
-        assert page.locator(".jp-OutputArea-output").last.inner_text().strip() == "12345 CPU"
+        cell, output = page.locator(".jp-Cell .cm-content").first, page.locator(".jp-OutputArea-output").last
+
+        def run_cell():
+            """The page can look ready before it has a kernel, and then it drops the keys."""
+            cell.fill("import os, onnxruntime; print(os.getuid(), onnxruntime.get_device())")
+            cell.press("Shift+Enter")
+            with suppress(BrowserTimeout):
+                output.wait_for(timeout=30_000)
+            return output.is_visible()
+
+        wait_until(run_cell)
+        assert output.inner_text().strip() == "12345 CPU"
 
 
 @pytest.mark.parametrize(
