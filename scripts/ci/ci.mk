@@ -22,6 +22,7 @@ ci-scan: tools
 # What moved goes into the log, and is the text of the pull request.
 ci-upgrade: env
 	@$(GENERATOR) lock --upgrade >upgrades.txt; status=$$?; cat upgrades.txt; exit $$status
+	$(PYTHON) -m scripts.reference
 
 ci-propose:
 	@scripts/ci/propose-upgrades.sh

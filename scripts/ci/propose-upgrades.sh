@@ -1,5 +1,6 @@
 #!/bin/sh
 # Puts what changed under dockerfiles/ on one branch, and opens or updates its pull request, with upgrades.txt as its text.
+# The manual's table of images goes with it, since `make drift` holds that to the locks.
 set -eu
 
 branch=lock-upgrades
@@ -9,7 +10,7 @@ if git diff --cached --quiet -- dockerfiles; then
     exit 0
 fi
 git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
-    commit --quiet --message 'Upgrade the locks' -- dockerfiles
+    commit --quiet --message 'Upgrade the locks' -- dockerfiles docs/images.md
 git -c credential.helper= -c credential.helper='!gh auth git-credential' push --force origin "HEAD:refs/heads/$branch"
 {
     printf 'The result of `lock --upgrade`, replaced each week. If no checks show here, close and reopen this.\n\n'

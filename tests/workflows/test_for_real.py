@@ -4,14 +4,12 @@ What differs from GitHub: `uses:` steps are left out, the checks are not started
 `test` goes without `--gpu`, and a key signs, since keyless signing needs GitHub's identity.
 """
 
-import io
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -33,9 +31,9 @@ CHECKS = ("make lint", "make test")
 def checkout(tmp_path, engine, cli):
     """A git repository whose matrix is the small image, which its last commit added."""
     folder = tmp_path / "checkout"
-    for name in (".github", "scripts"):
+    for name in (".github", "scripts", "docs"):
         shutil.copytree(ROOT / name, folder / name)
-    for name in ("generator", "smoke_tests", "docs"):  # `make drift` compares the reference pages with the source.
+    for name in ("generator", "smoke_tests"):
         (folder / name).symlink_to(ROOT / name)
     shutil.copy(ROOT / "Makefile", folder)
     shutil.copy(ROOT / "generator/matrix/starter/publish.yml", folder / "starter.yml")
@@ -45,6 +43,7 @@ def checkout(tmp_path, engine, cli):
     for command in ("lock", "render"):
         done = cli(command, cwd=folder)
         assert done.returncode == 0, done.stderr
+    subprocess.run([sys.executable, "-m", "scripts.reference"], cwd=folder, check=True)
     git = "git -c user.name=test -c user.email=test@example.com"
     history = f"git init -q && {git} commit -qm 1 --allow-empty && git add dockerfiles && {git} commit -qm 2"
     subprocess.run(history, shell=True, cwd=folder, check=True)
@@ -82,10 +81,8 @@ def run(checkout, repository, tmp_path, engine):
     return start
 
 
-def wheel_layers(engine, image):
-    with tarfile.open(fileobj=io.BytesIO(b"".join(images.save(engine, image.id)))) as archive:
-        (manifest,) = json.load(archive.extractfile("manifest.json"))
-        history = json.load(archive.extractfile(manifest["Config"]))["history"]
+def wheel_layers(image):
+    history = json.loads(image.source.raw_config(image))["history"]
     steps = [step.get("created_by", "") for step in history if not step.get("empty_layer")]
     return [layer for layer, step in zip(image.diff_ids, steps, strict=True) if "image-layer wheels" in step]
 
@@ -100,12 +97,12 @@ def test_weekly_run_ends_in_a_signed_tag_and_a_catalog(run, cli, checkout, engin
     assert cli("build", cwd=checkout).returncode == 0
     (image,) = Project.load(checkout / "images.yaml").images
     before = images.inspect(engine, image.reference)
-    wheels = wheel_layers(engine, before)
+    wheels = wheel_layers(before)
 
     results = run(".github/workflows/publish.yml", "schedule")
     after = images.inspect(engine, image.reference)
-    assert after.id != before.id
-    assert wheel_layers(engine, after) == wheels != []
+    assert after.digest != before.digest
+    assert wheel_layers(after) == wheels != []
     assert [results[job] for job in ("stage", "promote", "catalog", "upgrade")] == [["success"]] * 4
     picked = cli("pick", "--catalog=site", "--gpu=none", "--arch", engine.facts.arch, "--json", cwd=checkout)
     (best,) = json.loads(picked.stdout)["images"]

@@ -106,6 +106,9 @@ if [ "$2" = list ]; then grep -q create {log} && echo 7 || :; else echo "$2 $3" 
 def test_upgrades_go_to_one_branch_and_one_pull_request_that_says_what_moved(checkout, tmp_path, command):
     git("init", "--bare", tmp_path / "origin")
     git("remote", "add", "origin", tmp_path / "origin")
+    write(checkout / "docs/images.md", "old")
+    git("add", "docs")
+    git("commit", "--message", "Add the manual")
     log, body = tmp_path / "log", tmp_path / "body"
     log.touch()
     write(tmp_path / "bin/gh", GH.format(log=log, body=body))
@@ -119,10 +122,12 @@ def test_upgrades_go_to_one_branch_and_one_pull_request_that_says_what_moved(che
     assert propose("unchanged old\n") == []
     (checkout / "dockerfiles/old/lock.json").unlink()
     write(checkout / "dockerfiles/new/lock.json")
+    write(checkout / "docs/images.md", "new")
     assert propose("locked new\n    numpy 1 -> 2\n") == ["create --head"]
     assert body.read_text().endswith("\n\n    locked new\n        numpy 1 -> 2\n")
     write(checkout / "dockerfiles/new/lock.json", "a week later")
     assert propose("    numpy 2 -> 3\n" * 9000 + "  GPUs LOST: sm_70\n") == ["create --head", "edit 7"]
     assert body.read_text().endswith("\n\n      GPUs LOST: sm_70\n")
     files = git("ls-tree", "-r", "--name-only", "origin/lock-upgrades").split()
-    assert files == ["dockerfiles/new/lock.json", "extras/tool.py", "images.yaml"]
+    assert files == ["dockerfiles/new/lock.json", "docs/images.md", "extras/tool.py", "images.yaml"]
+    assert git("show", "origin/lock-upgrades:docs/images.md").strip() == ("old" if STARTER in command else "new")
