@@ -17,7 +17,7 @@ NATIVE = [image for image in shipped().images if image.spec.arch == ARCH]
 
 def cases(keep=lambda image: True):
     """`make test` takes the small image and the one that `make image` builds."""
-    quick = re.compile(r"-cpu-|pytorch-.*-cuda13")
+    quick = re.compile(r"-cpu-|pytorch-.*-cuda13\.2")
     return pytest.mark.parametrize(
         "image",
         [pytest.param(x, id=x.id, marks=() if quick.search(x.id) else pytest.mark.slow) for x in NATIVE if keep(x)],
