@@ -1,6 +1,5 @@
 """The commands that take a matrix to images in the engine, and remove them."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +15,7 @@ from generator.cli.options import Json, Select
 from generator.core.errors import InputError
 from generator.engine import Engine, volumes
 from generator.lock.project import Project
+from generator.oci.store import Keep
 from generator.oci.stream import Stream
 from generator.run.launch import cache_volume
 
@@ -59,7 +59,7 @@ def build_command(
     output.report(as_json, {"images": rows}, lines, built.findings, built.errors)
 
 
-def _scan(layer: Stream) -> Callable[[str], None]:
+def _scan(layer: Stream) -> Keep:
     """Gathers the audit's facts of a layer. The audit is imported only when a layer is made."""
     from generator.audit.reading.cache import scan_layer
 
