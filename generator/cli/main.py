@@ -15,6 +15,7 @@ import typer
 from typer.core import TyperCommand
 
 from generator.cli import output
+from generator.cli.signals import unwind_on_signals
 from generator.core.errors import FactoryError, MachineError
 from generator.core.progress import be_verbose
 from generator.core.release import __version__
@@ -138,8 +139,7 @@ def main() -> NoReturn:
     _use_utf8()
     arguments = sys.argv[1:]
     own = arguments[: arguments.index("--")] if "--" in arguments else arguments
-    # SIGTERM unwinds like Ctrl-C, so that containers and temporary files are removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    unwind_on_signals()
     if "--verbose" in own:
         be_verbose()
     try:

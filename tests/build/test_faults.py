@@ -1,5 +1,6 @@
 """Whatever stops a run, nothing is left half done, and the next run goes on."""
 
+import os
 import re
 import resource
 import shutil
@@ -50,6 +51,16 @@ def test_an_interrupted_build(engine, private, index, number, builder):
     assert process.returncode in (130, -signal.SIGKILL)
     assert "Traceback" not in error
     assert_untagged_then_rerun(engine, private, index, builder)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "term"])
+def test_a_signal_that_a_worker_thread_takes_ends_the_build(private, index, number):
+    process = stalled_build(private, index, "layers")
+    threads = sorted(int(path.name) for path in Path(f"/proc/{process.pid}/task").iterdir())
+    os.kill(next(thread for thread in threads if thread != process.pid), number)  # Linux offers it to that one first.
+    _, error = process.communicate(timeout=PATIENCE)
+    assert process.returncode == 128 + number
+    assert "Traceback" not in error
 
 
 def assert_the_engine_is_blamed(process):
