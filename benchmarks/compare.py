@@ -24,6 +24,7 @@ from generator.lock.project import Project
 
 FAMILY = ("pytorch", "jax", "onnxruntime", "cupy")
 OTHERS = FAMILY[1:]
+SMALL_PACKAGES = ("tqdm", "six", "idna")
 CONV = "import torch; print(torch.nn.functional.conv2d(torch.ones(1, 1, 5, 5), torch.ones(1, 1, 3, 3)).sum())"
 REPORT = ROOT / "reports/bench.json"
 #: A whole run. `peer` and `ours` each start with a cold build, so every cold build is timed three times.
@@ -93,14 +94,18 @@ class Bench:
         rig = self.rig
         rig.memory.clear()
         self.builds()
-        with self.timing("unchanged"):
-            rig.generator("build", "pytorch", before=["unshare", "--net"])
+        for _ in range(3):
+            with self.timing("unchanged"):
+                rig.generator("build", "pytorch", before=["unshare", "--net"])
         with empty_registry(self.work / "gzip") as gzip, empty_registry(self.work / "zstd") as zstd:
             with self.timing("test ours"):
                 (result,) = json.loads(rig.generator("test", "pytorch", "--json"))["results"]
             self.note("static", result["details"]["static"]["seconds"])
             with self.timing("publish ours"):
                 self.publish(gzip, "pytorch")
+            for _ in range(2):
+                with empty_registry(self.work / "again") as again, self.timing("publish ours"):
+                    self.publish(again, "pytorch")
             with self.timing("test others ours"):
                 rig.generator("test", *OTHERS)
             with self.timing("publish others ours"):
@@ -112,9 +117,10 @@ class Bench:
             self.note("largest layer", max(gzip.layers(torch).values()))
             self.note("jax bytes ours", _added(gzip.layers(torch), gzip.layers(jax)))
             self.through_the_engine()
-            self.add_package(gzip)
+            self.add_packages(gzip)
             self.refresh_base(gzip, torch)
             self.note("memory", max(rig.memory.values()))
+            self.unpacking()
             self.pull_to_conv("pull zstd", f"{zstd.address}/ours:{self.torch.tag}")
             self.pull_to_conv("pull gzip", torch)
             rig.empty(keep=self.base)
@@ -123,21 +129,30 @@ class Bench:
     def through_the_engine(self) -> None:
         """Times Docker's own ways to get our image out."""
         with self.timing("docker save"):
-            self.rig.run("sh", "-c", 'docker save "$0" >/dev/null', self.torch.reference)
+            self.rig.run("docker", "save", "--output", self.work / "torch.tar", self.torch.reference)
         with empty_registry(self.work / "pushed") as registry:
             self.rig.run("docker", "tag", self.torch.reference, name := f"{registry.address}/pushed")
             with self.timing("docker push ours"):
                 self.rig.run("docker", "push", name)
             self.rig.run("docker", "rmi", name)
 
-    def add_package(self, registry: Registry) -> None:
-        before = registry.stored_bytes()
-        self.write_matrix("tqdm")
-        with self.timing("add package"):
-            self.rig.generator("build", "pytorch")
-            self.rig.generator("audit", self.torch.reference)
-            self.stage(self.rig, registry, "pytorch")
-        self.note("add package bytes", registry.stored_bytes() - before)
+    def unpacking(self) -> None:
+        """Times the floor of any cold build: the engine takes in the finished, plain layers."""
+        self.rig.empty(keep=self.base)
+        with self.timing("docker load"):
+            self.rig.run("docker", "load", "--input", self.work / "torch.tar")
+        (self.work / "torch.tar").unlink()
+
+    def add_packages(self, registry: Registry) -> None:
+        """Adds one package after the other."""
+        for count in range(len(SMALL_PACKAGES)):
+            before = registry.stored_bytes()
+            self.write_matrix(*SMALL_PACKAGES[: count + 1])
+            with self.timing("add package"):
+                self.rig.generator("build", "pytorch")
+                self.rig.generator("audit", self.torch.reference)
+                self.stage(self.rig, registry, "pytorch")
+            self.note("add package bytes", registry.stored_bytes() - before)
         self.write_matrix()
         self.rig.generator("lock")
 
