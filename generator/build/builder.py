@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -69,11 +70,13 @@ def build(engine: Engine, job: Job, on_step: Callable[[int], None] = lambda _: N
             host_network=False,
             use_cache=job.use_cache,
         )
+        archive_in_use = threading.Lock()
 
         def build_part(steps: Sequence[Step], name: str) -> None:
             plan = replace(job.plan, steps=tuple(steps))
-            context.replace_file(archive, request.dockerfile, render(plan)["Dockerfile"])
-            _run(engine, replace(job, plan=plan), replace(request, tag=name, labels={}), lambda _: None)
+            with archive_in_use:
+                context.replace_file(archive, request.dockerfile, render(plan)["Dockerfile"])
+                _run(engine, replace(job, plan=plan), replace(request, tag=name, labels={}), lambda _: None)
 
         if job.builder is Builder.LAYERS:
             below = images.local_or_pulled(engine, base.reference)

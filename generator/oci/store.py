@@ -67,6 +67,8 @@ class Store:
     def __init__(self, scan: Scan | None = None) -> None:
         """`scan` reads each new layer in the pass that makes it."""
         self.root, self._scan = cache_dir("layers-v1"), scan
+        #: The blobs that this object wrote. Each got its digest from what was read back from its file.
+        self._added: set[str] = set()
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -108,7 +110,7 @@ class Store:
             file = path.open("rb")
         except FileNotFoundError:
             return None
-        if _digest(file) == layer.blob.digest:
+        if layer.blob.digest in self._added or _digest(file) == layer.blob.digest:
             return file
         file.close()
         path.unlink(missing_ok=True)
@@ -138,6 +140,7 @@ class Store:
                 length = file.tell()
                 blob = Descriptor(media_type=oci.LAYER + Compression.GZIP, digest=_digest(file), size=length)
             temporary.replace(self._path("blobs", blob.digest))
+            self._added.add(blob.digest)
         finally:
             temporary.unlink(missing_ok=True)
         layer = StoredLayer(diff_id=f"sha256:{checksum.hexdigest()}", size=size, blob=blob, from_wheels=from_wheels)

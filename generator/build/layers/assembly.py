@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from datetime import UTC, datetime
+from functools import reduce
 from itertools import takewhile
 from multiprocessing.pool import AsyncResult, ThreadPool
 
@@ -32,6 +33,7 @@ _WORKERS = 4
 _LAYOUT = 1
 
 _Made = Mapping[Wheels, "AsyncResult[WheelLayer | None]"]
+_Early = Mapping[Step, "AsyncResult[Part]"]
 
 
 class _Occupied(BaseModel):
@@ -81,7 +83,7 @@ class _Assembly:
         first = [steps[0], *takewhile(lambda step: isinstance(step, Copy | Setting), steps[1:])]
         rest = steps[len(first) :]
         # Their daemon threads let Ctrl-C end the process at once.
-        with ThreadPool(_WORKERS) as pool, ThreadPool(1) as loading:
+        with ThreadPool(_WORKERS) as pool, ThreadPool(1) as loading, ThreadPool(1) as apt:
             made = {step: pool.apply_async(self._make, (step,)) for step in rest if isinstance(step, Wheels)}
             try:
                 floor = self._system.start(first[:1]) if self._cuda else Part()
@@ -89,10 +91,13 @@ class _Assembly:
                 self._bottom.set_result(self._system.start(first))
             finally:
                 self._bottom.cancel()  # After a failure, that lets the workers go.
-            arguments = [step for step in first if _is_argument(step)]
-            early = self._early_system_packages(rest, arguments)
-            preloaded.get()
-            return self._stack_up(first, rest, made, early)
+            early = self._early_system_packages(rest, [step for step in first if _is_argument(step)], apt)
+            try:
+                preloaded.get()
+                return self._stack_up(first, rest, made, early)
+            finally:
+                for result in early.values():
+                    result.wait()  # It would outlive a failed build, and leave its image behind.
 
     def _preload(self, part: Part, made: _Made) -> None:
         """Has the engine unpack CUDA while Python is being installed, since that unpacking takes longest."""
@@ -102,17 +107,20 @@ class _Assembly:
             part = part.then(self._part(step, layer))
             self._system.loader.load(part)
 
-    def _early_system_packages(self, steps: Sequence[Step], arguments: Sequence[Step]) -> dict[Step, Part]:
-        """Builds the apt steps that have only wheels below them. They see no wheel, so one layer serves any CUDA."""
-        below = self._bottom.result()
-        parts: dict[Step, Part] = {}
+    def _early_system_packages(self, steps: Sequence[Step], arguments: Sequence[Step], pool: ThreadPool) -> _Early:
+        """Starts the apt steps that have only wheels below them. They see no wheel, so one layer serves any CUDA."""
+
+        def install(step: Step, earlier: _Early) -> Part:
+            below = reduce(Part.then, (result.get() for result in earlier.values()), self._bottom.result())
+            return self._system.above(below, [step], arguments)
+
+        parts: _Early = {}
         for step in takewhile(lambda step: isinstance(step, Wheels | Apt), steps):
             if isinstance(step, Apt):
-                parts[step] = self._system.above(below, [step], arguments)
-                below = below.then(parts[step])
+                parts = {**parts, step: pool.apply_async(install, (step, parts))}
         return parts
 
-    def _stack_up(self, first: Sequence[Step], rest: Sequence[Step], made: _Made, early: Mapping[Step, Part]) -> Part:
+    def _stack_up(self, first: Sequence[Step], rest: Sequence[Step], made: _Made, early: _Early) -> Part:
         part, python = self._bottom.result(), Part()
         # The classic store shares a layer only above the same lower ones. So CUDA goes below Python, which the
         # Dockerfile cannot do, and is shared between Python's patch releases.
@@ -120,10 +128,12 @@ class _Assembly:
             part, python = part.split_top()
         arguments = [step for step in first if _is_argument(step)]
         for group in groups(rest):
-            step, ready = group[0], early.get(group[0])
+            step = group[0]
+            coming = made[step] if isinstance(step, Wheels) else early.get(step)
+            if coming and not coming.ready():  # The engine unpacks while the next layer is being made.
+                self._system.loader.load(part if step in self._cuda else part.then(python))
+            ready = early[step].get() if step in early else None
             if isinstance(step, Wheels):
-                if not made[step].ready():
-                    self._system.loader.load(part)  # The engine unpacks while the next layer is being made.
                 layer = made[step].get()
                 ready = self._part(step, layer) if layer and self._fits(step, layer) else None
             if not (ready and step in self._cuda):
