@@ -159,7 +159,8 @@ class Bench:
     def refresh_base(self, registry: Registry, before: str) -> None:
         """Changes a file of the base, as a security fix does, and counts the package bytes that move again."""
         rig, downloads = self.rig, self.rig.folder / "cache/downloads"
-        container = rig.run("docker", "run", "--detach", self.base, "touch", "/etc/fixed")
+        # An engine with no bridge would turn the container's network off, and the commit would keep that.
+        container = rig.run("docker", "run", "--detach", "--network=host", self.base, "touch", "/etc/fixed")
         rig.run("docker", "wait", container)
         rig.run("docker", "commit", container, self.base)
         rig.run("docker", "rm", container)
