@@ -1,4 +1,4 @@
-"""`make bench`: our CUDA 13.2 family against a hand-written peer. Needs root, 50 GB and about an hour.
+"""`make bench`: our CUDA 13.2 family against a hand-written peer. Needs root, 50 GB and about two hours.
 
 Each sample is saved to reports/bench.json as it is taken. docs/performance.md has the method.
 """
@@ -27,8 +27,8 @@ OTHERS = FAMILY[1:]
 SMALL_PACKAGES = ("tqdm", "six", "idna")
 CONV = "import torch; print(torch.nn.functional.conv2d(torch.ones(1, 1, 5, 5), torch.ones(1, 1, 3, 3)).sum())"
 REPORT = ROOT / "reports/bench.json"
-#: A whole run. `peer` and `ours` each start with a cold build, so every cold build is timed three times.
-PARTS = ("peer", "uv", "builds", "uv", "builds", "scale", "sdk", "ours")
+#: A whole run: three rounds, in which the contestants take turns. `builds` and `uv` are the cold builds alone.
+PARTS = (*("ours", "peer", "sdk") * 3, "scale")
 
 
 class Bench:
@@ -124,7 +124,8 @@ class Bench:
             self.pull_to_conv("pull zstd", f"{zstd.address}/ours:{self.torch.tag}")
             self.pull_to_conv("pull gzip", torch)
             rig.empty(keep=self.base)
-            self.other_store(gzip.package_layers(torch))
+            if "package layers" not in self.samples:  # Nothing is timed here, so one round is enough.
+                self.other_store(gzip.package_layers(torch))
 
     def through_the_engine(self) -> None:
         """Times Docker's own ways to get our image out."""
@@ -221,7 +222,7 @@ def _added(before: dict[str, int], after: dict[str, int]) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--only", nargs="*", choices=sorted({*PARTS}), help="Run these parts, and keep earlier samples."
+        "--only", nargs="*", choices=sorted({*PARTS, "builds", "uv"}), help="Run these parts, and keep earlier samples."
     )
     only = parser.parse_args().only
     REPORT.parent.mkdir(exist_ok=True)
