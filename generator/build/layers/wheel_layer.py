@@ -18,6 +18,7 @@ from pydantic import BaseModel
 from generator.build.context import FILE_TIME
 from generator.build.layers.contents import PREFIX, File, Member, Tree, Unusual, installed, site_packages
 from generator.build.layers.inside import folders_above
+from generator.core.files import spool
 from generator.lock import downloads
 from generator.lock.model import Wheel
 from generator.lock.wheels import WheelResolver
@@ -56,7 +57,10 @@ def make(store: Store, files: Sequence[Path], surplus: Sequence[str], python: st
             for path in files:
                 tree |= installed(opened.enter_context(ZipFile(path)), python)
             if sources := {path: file for path, file in tree.items() if file and _is_source(path)}:
-                compiler(_packed(sources), lambda path, content: tree.update({path: File(content)}))
+                # On disk, since several layers' bytecode would double the memory that a build takes.
+                bytecode = opened.enter_context(ZipFile(opened.enter_context(spool()), "w"))
+                compiler(_packed(sources), bytecode.writestr)
+                tree |= {info.filename: File(Member(bytecode, info)) for info in bytecode.infolist()}
             globs = [f"{site_packages(python)}/{glob}{below}" for glob in surplus for below in ("", "/*")]
             folders = folders_above(tree)
             if any(tree.get(folder) for folder in folders):
@@ -76,7 +80,7 @@ def _is_source(path: str) -> bool:
 
 def _packed(files: Mapping[str, File | None]) -> bytes:
     buffer = io.BytesIO()
-    _write(files, GzipSplicer(buffer, lambda _: None, level=0))  # It only travels to a container.
+    _write(files, GzipSplicer(buffer, lambda _: None, level=1))  # It only travels to a container.
     return buffer.getvalue()
 
 
