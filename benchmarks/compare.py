@@ -119,7 +119,8 @@ class Bench:
             self.through_the_engine()
             self.add_packages(gzip)
             self.refresh_base(gzip, torch)
-            self.note("memory", max(rig.memory.values()))
+            for command, megabytes in {"any": max(rig.memory.values()), **rig.memory}.items():
+                self.note(f"memory {command}", megabytes)
             self.unpacking()
             self.pull_to_conv("pull zstd", f"{zstd.address}/ours:{self.torch.tag}")
             self.pull_to_conv("pull gzip", torch)
