@@ -15,7 +15,8 @@ from generator.lock.model import LOCK_FILE, input_checksum
 from generator.lock.project import Project, Target
 
 COMMANDS = (["list"], ["check"], ["render", "--check"])
-_KEYS = ("name", "framework", "version", "cuda", "cudnn", "python", "arch", "gpus", "cpu", "packages", "constraints")
+_AXES = ("name", "framework", "version", "cuda", "cudnn", "python", "arch")
+_KEYS = (*_AXES, "gpus", "cpu", "packages", "constraints", "jupyter", "tools")
 
 
 def write_matrix(folder: Path, count: int) -> Path:
