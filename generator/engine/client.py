@@ -60,6 +60,7 @@ class Engine:
     def __init__(self, address: str | None = None) -> None:
         self._address = address
         self._local = threading.local()
+        self._has_answered = False
 
     @classmethod
     def connect(cls) -> "Engine":
@@ -89,7 +90,8 @@ class Engine:
         try:
             api = docker.APIClient(self._address, timeout=wait) if self._address else docker.from_env(timeout=wait).api
         except (docker.errors.DockerException, OSError, ValueError) as error:
-            raise _unreachable(error) from error
+            raise _stopped("connect again", error) if self._has_answered else _unreachable(error) from error
+        self._has_answered = True
         api.timeout = silence_limit()
         return api
 
@@ -126,10 +128,7 @@ class Engine:
                 raise MachineError(message, "Free some of the engine's disk (`clean` helps).") from error
             raise FactoryError(message) from error
         except (requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError, TimeoutError) as error:
-            raise MachineError(
-                f"Could not {job}: the engine stopped answering ({_root_cause(error)}).",
-                "Restart the engine and run this again; finished work is kept.",
-            ) from error
+            raise _stopped(job, error) from error
 
 
 def checked(events: Iterable[dict[str, Any]], failure: type[Exception] | None = None) -> Iterator[dict[str, Any]]:
@@ -146,6 +145,13 @@ def _root_cause(error: BaseException) -> str:
     while cause := error.__cause__ or error.__context__:
         error = cause
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+def _stopped(job: str, error: Exception) -> MachineError:
+    return MachineError(
+        f"Could not {job}: the engine stopped answering ({_root_cause(error)}).",
+        "Restart the engine and run this again; finished work is kept.",
+    )
 
 
 def _unreachable(error: Exception) -> MachineError:

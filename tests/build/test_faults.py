@@ -5,6 +5,7 @@ import re
 import resource
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,7 +15,7 @@ import pytest
 from generator.build import pipeline
 from generator.build.builder import Builder
 from generator.core.errors import MachineError
-from generator.engine import images
+from generator.engine import Engine, images
 from tests.build.workspace import SMALL, shipped
 from tests.waiting import PATIENCE, wait_until
 
@@ -79,6 +80,14 @@ def test_an_engine_that_dies_in_a_build(engine, private, index, relay, builder):
         index.release.set()
     assert_the_engine_is_blamed(process)
     assert_untagged_then_rerun(engine, private, index, builder)
+
+
+def test_an_engine_that_dies_before_a_thread_connects(relay):
+    engine = Engine(relay.address)
+    assert images.inspect(engine, "absent") is None
+    relay.die()
+    with ThreadPoolExecutor() as pool, pytest.raises(MachineError, match="engine stopped answering"):
+        pool.submit(images.inspect, engine, "absent").result()
 
 
 @pytest.mark.parametrize(
