@@ -91,7 +91,7 @@ def _fetch(url: str, path: Path, indexes: tuple[Index, ...]) -> str:
                 kind = TransientError if response.is_server_error or response.status_code == 429 else MachineError
                 raise kind(f"Could not download {masked(url)}: HTTP {response.status_code}.")
             with path.open("wb") as file:
-                for piece in response.iter_bytes(1 << 20):
+                for piece in response.iter_bytes():
                     checksum.update(piece)
                     file.write(piece)
     except httpx.HTTPError as error:

@@ -24,7 +24,7 @@ _CUDA_RELEASE = re.compile(rb"Cuda compilation tools, release \d+\.\d+|#define C
 _LARGEST_NVCC = 64 << 20
 #: Of a text file only this much is read.
 _TEXT_LIMIT = 4 << 20
-_LARGEST_IN_MEMORY = 16 << 20
+_LARGEST_IN_MEMORY = 2 << 20
 _MEMORY_BUDGET = 1 << 30
 _BYTES_PER_FILE = 300
 
