@@ -37,7 +37,7 @@ def render(figures: dict[str, float]) -> str:
         _figure("A changed base: package bytes compressed and uploaded", f["refresh uploaded"], "MB"),
         _row("Package layers with the same digest on both image stores", f["same package layers"], same),
         *(_scale(f, name) for name in ("list", "check", "render")),
-        _figure("The tool's memory, any command", f["memory any"] * 1e6, "MB"),
+        _figure("The tool's memory in these runs", f["memory any"] * 1e6, "MB"),
     ]
     lines = ["| Measure | Result |", "|---|---|", *rows]
     return "\n".join(lines).replace("`render`", "`render --check`")
