@@ -322,6 +322,9 @@ ENV HOME="/home/user" \
     TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS="0" \
     CUDA_HOME="/usr/local/cuda"
 
+# g++ 12 crashes on torch.compile's precompiled headers for SVE. This lets a variable turn them off.
+RUN image-layer run sed -i '/^cpp_cache_precompile_headers:/s/=.*/= os.environ.get("TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS", "1") == "1"/' /opt/python/lib/python3.*/site-packages/torch/_inductor/config.py
+
 # How a container starts
 USER 1000:1000
 WORKDIR /workspace

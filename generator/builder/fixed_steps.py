@@ -52,6 +52,16 @@ RDMA = Apt(
     comment="NCCL opens these for InfiniBand and RoCE. Without them it falls back to TCP, and does not say so.",
 )
 
+#: For PyTorch 2.8 to 2.11. Earlier releases precompile no headers, and later ones read this variable themselves.
+PRECOMPILED_HEADERS_SWITCH = Run(
+    (
+        "sed -i '/^cpp_cache_precompile_headers:/"
+        """s/=.*/= os.environ.get("TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS", "1") == "1"/' """
+        "/opt/python/lib/python3.*/site-packages/torch/_inductor/config.py",
+    ),
+    comment="g++ 12 crashes on torch.compile's precompiled headers for SVE. This lets a variable turn them off.",
+)
+
 CERTIFICATES = (
     Copy(("certificates/",), "/usr/local/share/ca-certificates/", comment="Your certificates"),
     Run(("update-ca-certificates",)),

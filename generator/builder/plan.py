@@ -15,7 +15,7 @@ from generator.builder.user_files import UserFiles, certificates
 from generator.components.component import Locked
 from generator.components.steps import Apt, Assign, Copy, CopyOwn, Pin, Run, Setting, Stage, Step, Wheels, Write
 from generator.core.findings import Finding
-from generator.core.versions import series
+from generator.core.versions import numbers, series
 from generator.cuda import libraries
 from generator.fetch.indexes import Index
 from generator.matrix.own_files.rules import GENERATED
@@ -153,6 +153,8 @@ def _image_steps(
     yield from download_stages.steps(target)
     yield from _users_system_packages(target)
     yield from layers.user
+    if _always_precompiles_headers_on_arm64(target.locked):
+        yield fixed_steps.PRECOMPILED_HEADERS_SWITCH
     yield from built.steps()
     yield from _wheel_check(target)
     environment = Assign("ENV", tuple(service.environment(spec, variables(target, image)).items()))
@@ -223,6 +225,12 @@ def _has_nccl(lock: Lock) -> bool:
     """Older builds of PyTorch have NCCL inside their own library."""
     parts = {library.wheel for wheel in lock.wheels if (library := libraries.of_wheel(wheel.name))}
     return bool({"nccl", "torch"} & {*parts, *(wheel.name for wheel in lock.wheels), *(x.name for x in lock.conda)})
+
+
+def _always_precompiles_headers_on_arm64(lock: Lock) -> bool:
+    """Whether the image's PyTorch ignores the variable that variables.toml sets under `torch_on_arm64`."""
+    releases = [numbers(wheel.version) for wheel in lock.wheels if wheel.name == "torch"]
+    return lock.arch == "arm64" and any((2, 8) <= release < (2, 12) for release in releases)
 
 
 def _rendered_stage(folder: str, files: Files, theirs: UserFiles) -> list[Step]:

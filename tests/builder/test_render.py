@@ -163,6 +163,8 @@ def test_pytorch_on_arm64_compiles_without_precompiled_headers():
     dockerfiles = {x: ROOT / "dockerfiles" / x.id / "Dockerfile" for x in shipped().images}
     with_it = {(x.spec.framework, x.spec.arch) for x, path in dockerfiles.items() if setting in path.read_text()}
     assert with_it == {("pytorch", "arm64"), ("vllm", "arm64")}
+    patched = {x for x, path in dockerfiles.items() if "_inductor/config.py" in path.read_text()}
+    assert {(x.spec.framework, x.spec.arch) for x in patched} == {("vllm", "arm64")}  # It has PyTorch 2.11.
 
 
 def test_another_matrix_cannot_rewrite_this_ones_folder(small):
