@@ -270,6 +270,7 @@ class PackageChooser:
         versions = resolution.versions
         bare = set(_names(line for line in self.request.packages if not Requirement(line).specifier))
         explained = {*self._first_setbacks(), *self._hints.contemporaries, *_names(self.stack_requirements)}
+        explained |= set(_names(self.request.constraints))
         explained |= {torch_extras.PACKAGE} if self._hints.held_for_torch else set()
         chosen_freely = [x for x in (bare & versions.keys()) - explained if versions[x] != self.preferred.get(x)]
         for newest in self.resolver.newest(sorted(chosen_freely)):

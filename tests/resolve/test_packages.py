@@ -40,8 +40,19 @@ def add(index, monkeypatch, tmp_path):
     return add
 
 
-def choose(*packages, cuda="12.8", framework="pytorch", ours=("torch",), waive=(), gpus=(), preferred=(), **hints):
-    session, request = new_session(), Request(framework, packages=packages, waive=waive, gpus=gpus)
+def choose(
+    *packages,
+    cuda="12.8",
+    framework="pytorch",
+    ours=("torch",),
+    waive=(),
+    gpus=(),
+    preferred=(),
+    constraints=(),
+    **hints,
+):
+    session = new_session()
+    request = Request(framework, packages=packages, constraints=tuple(constraints), waive=waive, gpus=gpus)
 
     def step(hints):
         resolver = WheelResolver(session.uv, Question(python="3.12", arch="amd64"), hints)
@@ -53,7 +64,7 @@ def choose(*packages, cuda="12.8", framework="pytorch", ours=("torch",), waive=(
             plain=resolver,
             stack_requirements=ours,
             user_requirements=packages,
-            constraints=[],
+            constraints=constraints,
             preferred=dict(preferred),
             already_locked=dict(preferred),
         )
@@ -185,6 +196,7 @@ def test_an_old_release_is_not_taken_in_silence(add):
     assert choose("server", ours=("torch==2.9.1",)).notes == (
         "Chose server 0.1: 2.0 does not go with the other packages.",
     )
+    assert choose("server", constraints=["server<2"]).notes == ()
 
 
 def test_a_wheel_is_read_once(add, tmp_path, monkeypatch):
