@@ -20,6 +20,9 @@ _WORK = re.compile(
     r"|train_(model|loop|epoch)|run_training)"
 )
 _WORK_BY_FULL_NAME = re.compile(r"(app|uvicorn|asyncio|trainer)\.run|requests\.(get|post)|torch\.hub\.load|os\.system")
+#: What `os.name`, `sys.platform` and `platform.system()` give on Windows and macOS, and what code calls such a flag.
+_OTHER_SYSTEM = re.compile(r"(?i)nt|win|win32|windows|cygwin|darwin")
+_OTHER_SYSTEM_FLAG = re.compile(r"(?i)_*((is|on)_?)?(windows|win32|macos|darwin)")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -74,7 +77,7 @@ def read_module(path: Path) -> Module:
         path,
         imports=list(_imports(tree.body, is_needed=True)),
         imports_when_run=[each for each in _imports(_statements_when_run(tree), is_needed=True) if each.is_needed],
-        programs=_programs(nodes),
+        programs=_programs(list(_nodes_on_linux(tree))),
         has_main_guard=any(map(_is_main_guard, tree.body)),
         changes_search_path=any(isinstance(x, ast.Attribute) and dotted_name(x) == "sys.path" for x in nodes),
         work_line=_work_line(tree),
@@ -145,6 +148,43 @@ def _imports_again(handler: ast.ExceptHandler, block: ast.Try) -> bool:
     """Whether a handler ends by repeating the import that failed, as code does that installs its own packages."""
     last = handler.body[-1]
     return isinstance(last, (ast.Import, ast.ImportFrom)) and ast.dump(last) == ast.dump(block.body[0])
+
+
+def _nodes_on_linux(tree: ast.Module) -> Iterator[ast.AST]:
+    """Walks a tree in the order of `ast.walk`, but not into the branches for Windows and macOS."""
+    pending: list[ast.AST] = [tree]
+    for node in pending:  # It grows as it is read.
+        yield node
+        holds = _holds_on_linux(node.test) if isinstance(node, ast.If) else None
+        if isinstance(node, ast.If) and holds is not None:
+            pending += node.body if holds else node.orelse
+        else:
+            pending += ast.iter_child_nodes(node)
+
+
+def _holds_on_linux(condition: ast.expr) -> bool | None:
+    """The value that a test for Windows or macOS has on Linux. None for any other condition."""
+    if isinstance(condition, ast.UnaryOp) and isinstance(condition.op, ast.Not):
+        holds = _holds_on_linux(condition.operand)
+        return None if holds is None else not holds
+    if isinstance(condition, ast.BoolOp):
+        parts = {_holds_on_linux(part) for part in condition.values}
+        deciding = isinstance(condition.op, ast.Or)
+        return deciding if deciding in parts else None if None in parts else not deciding
+    if isinstance(condition, ast.Compare) and _names_other_system(condition):
+        return isinstance(condition.ops[0], (ast.NotEq, ast.NotIn))
+    name = dotted_name(condition.func if isinstance(condition, ast.Call) else condition).rpartition(".")[2]
+    if _OTHER_SYSTEM_FLAG.fullmatch(name) or (name == "startswith" and _names_other_system(condition)):
+        return False
+    return None
+
+
+def _names_other_system(condition: ast.expr) -> bool:
+    """Whether a condition asks for the system's name, and all the names in it are of Windows or macOS."""
+    parts = list(ast.walk(condition))
+    texts = [text for text in map(literal, parts) if isinstance(text, str)]
+    asks = any(dotted_name(part) in ("os.name", "sys.platform", "platform.system", "platform") for part in parts)
+    return asks and bool(texts) and all(map(_OTHER_SYSTEM.fullmatch, texts))
 
 
 def _programs(nodes: list[ast.AST]) -> list[Program]:

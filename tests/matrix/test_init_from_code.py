@@ -115,6 +115,14 @@ def test_no_code_of_the_project_runs(entry, folder):
         ('our_own_run(f"ffprobe -i {a}")', ["ffmpeg"]),
         ('subprocess.check_output("git rev-parse HEAD".split())', ["git"]),
         ('subprocess.run([sys.executable, "git"]); print("make it so")', None),
+        ('if windows: os.system("git pull")', None),
+        ('if os.name == "nt" and update: os.system("git pull")', None),
+        ('if sys.platform.startswith("win") or platform.system() == "Darwin": os.system("git pull")', None),
+        ('if not is_macos(): os.system("sox a b")\n    else: os.system("git pull")', ["sox"]),
+        ('if sys.platform != "win32": os.system("sox a b")\n    else: os.system("git pull")', ["sox"]),
+        ('if sys.platform in ("darwin", "linux"): os.system("git pull")', ["git"]),
+        ('if windows or update: os.system("git pull")', ["git"]),
+        ('if outcome == "win": os.system("git pull")', ["git"]),
     ],
 )
 def test_programs_that_the_code_starts(entry, line, apt):
