@@ -170,10 +170,9 @@ def _show(result: Result) -> None:
 def _show_findings(result: Result) -> None:
     """Prints each cause with the end of its output, unless an earlier one has shown the same lines."""
     printed = set()
-    # A runner's fault keeps both of its levels from running, and is said once.
-    distinct = {(each.code, each.message): each for each in result.findings if each.code == "runner-unavailable"}
-    others = [each for each in result.findings if each.code != "runner-unavailable"]
-    for finding, *repeats in by_cause(by_severity([*others, *distinct.values()])):
+    # Several levels may find the very same thing.
+    distinct = {(each.severity, each.code, each.message, each.details.get("output")): each for each in result.findings}
+    for finding, *repeats in by_cause(by_severity(list(distinct.values()))):
         output.show_findings([finding])
         if repeats:
             output.show(f"    Other imports fail with the same error ({len(repeats)}); --json lists them.")
