@@ -10,6 +10,7 @@ from generator.smoke.bundle import StepOutput
 from generator.smoke.imports import needs_driver
 from generator.smoke.results import LevelResult
 from generator.smoke.terms import fingerprint
+from generator.smoke.too_new import remedy_for_lost_name
 from generator.smoke.verdict import TAIL_CHARACTERS, known_cause
 from generator.smoke.workload import Workload
 
@@ -32,6 +33,7 @@ def judge_check(run: StepOutput, check: Check) -> LevelResult:
     ending = f"was killed after {run.seconds:.0f} s" if run.status is None else _ending(run)
     message = f"The check {check.name} failed: `{shlex.join(check.run)}` {ending}."
     remedy = "If it is only slow, raise its `timeout`." if run.status is None else _REMEDY
+    remedy = remedy_for_lost_name(run.stderr) or remedy
     return result.with_findings([_failed(check.name, message, remedy, run.stdout, run.stderr)])
 
 
@@ -56,6 +58,7 @@ def _service_failure(run: StepOutput, workload: Workload) -> tuple[str, str]:
         remedy = "The image lacks a program that it starts. Add that to the entry's `packages` or `apt`."
     elif run.status is not None:
         remedy = "Correct the image or the command. It is started with no network but its own loopback, and no volumes."
+    remedy = remedy_for_lost_name(run.stderr) or remedy
     if _WANTS_A_MODEL.search(run.stderr):
         remedy = "It fetches a model, and is started with no network. Name that model under `models` in the entry."
     if run.name == "command":

@@ -37,18 +37,29 @@ def blame_later_release(finding: Finding, workload: Workload) -> Finding:
     # A waiver names the finding's code, which must then stay.
     if not removed or waived([finding], workload.terms.waivers) != [finding]:
         return finding
-    module = next(filter(None, removed[-1].groups()))
-    module = "numpy" if module == "np" else module
+    module = _module_of(removed[-1])
     if workload.target:
         user = _user_of(module, output[: removed[-1].start()])
         lost = _LOST_MODULE.match(output, removed[-1].start())
         with suppress(FactoryError):  # An index that is out of reach must not cost the test its result.
             if dated := _dated(finding, user, module, lost[1] if lost else "", workload.target):
                 return dated
-    remedy = (
-        f"If a later release of {module} removed that, pin an earlier one, or set `as_of` to a day when this worked."
-    )
-    return replace(finding, remedy=remedy)
+    return replace(finding, remedy=_if_removed(module))
+
+
+def remedy_for_lost_name(output: str) -> str | None:
+    """For output in which Python misses a name in a module, says what to do if a later release removed it."""
+    removed = list(_REMOVED.finditer(output))
+    return _if_removed(_module_of(removed[-1])) if removed else None
+
+
+def _module_of(removed: re.Match[str]) -> str:
+    module = next(filter(None, removed.groups()))
+    return "numpy" if module == "np" else module
+
+
+def _if_removed(module: str) -> str:
+    return f"If a later release of {module} removed that, pin an earlier one, or set `as_of` to a day when this worked."
 
 
 def _user_of(module: str, traceback: str) -> str | None:

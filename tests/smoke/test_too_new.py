@@ -3,6 +3,9 @@
 import sys
 
 from generator.core.findings import Finding
+from generator.matrix.spec import Check
+from generator.smoke.bundle import StepOutput
+from generator.smoke.checks import judge_check
 from generator.smoke.too_new import blame_later_release
 from generator.smoke.workload import Workload
 
@@ -43,3 +46,13 @@ def test_a_pin_that_no_day_would_move_is_named_in_place_of_a_day(workspace):
     found = blamer(workspace, ["werkzeug==2.0.3"])("/workspace/serve.py", LOST_MODULE)
     assert (found.code, found.details["pin"]) == ("dependency-too-new", "werkzeug==2.0.3")
     assert "werkzeug 0.16.1" in found.remedy and "as_of" not in found.details
+
+
+def test_a_check_that_misses_a_name_is_not_told_about_the_network():
+    def remedy(error):
+        run = StepOutput(status=1, stdout="", stderr=f"{error}\n", seconds=1)
+        return judge_check(run, Check(name="serves", run=("python", "serve.py"))).findings[0].remedy
+
+    assert remedy(LOST_NAME).startswith("If a later release of werkzeug removed that")
+    assert "tokenizers<1" in remedy("AttributeError: 'tokenizers.Tokenizer' object has no attribute 'encode'")
+    assert "It has no network" in remedy("AssertionError")
