@@ -56,6 +56,8 @@ class Built:
             reason = f"it is another image, whose label says {image.labels.get(labels.ID, 'nothing')}"
         elif image.arch != target.spec.arch:
             reason = f"it is for {image.arch}"
+        elif labels.SOURCE not in image.labels:
+            reason = "it was not made by `build`, so nothing shows what went into it"
         elif not target.lock or image.labels.get(labels.SOURCE) != context.current_checksum(
             plan.make_plan(target, self.project.home)
         ):

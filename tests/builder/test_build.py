@@ -1,6 +1,5 @@
 """Builders, bases, sharing and cleaning, on a real engine."""
 
-import base64
 import io
 import os
 import re
@@ -144,17 +143,28 @@ def test_buildx_builds_the_same_dockerfile(engine, named):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("docker"), reason="needs the docker command")
-def test_a_folder_builds_with_plain_docker_and_no_argument_but_the_base(engine, named, base_image):
+def test_a_folder_builds_with_plain_docker_and_no_argument_but_the_base(engine, named, base_image, tmp_path):
     """As the manual has it: where a proxy re-signs TLS, the base trusts it."""
     named.run("lock")
     named.run("render")
-    trust = f"echo {base64.b64encode(certificates.private().encode()).decode()} | base64 -d"
-    own, system = "/usr/local/share/ca-certificates", "/etc/ssl/certs"
-    trusting = f"RUN mkdir -p {own} {system}; {trust} | tee {own}/host.crt >{system}/ca-certificates.crt"
-    arguments = ["--network=host", f"--build-arg=BASE={derive(engine, base_image, trusting)}"]
+    context = tmp_path / "trusting"
+    context.mkdir()
+    (context / "host.crt").write_text(certificates.private())
+    places = ("/usr/local/share/ca-certificates/", "/etc/ssl/certs/ca-certificates.crt")
+    (context / "Dockerfile").write_text(f"FROM {base_image}\n" + "".join(f"COPY host.crt {x}\n" for x in places))
+    events = engine.api.build(path=str(context), rm=True, decode=True)
+    trusting = [event["aux"]["ID"] for event in events if "aux" in event][-1]
+    arguments = ["--network=host", f"--build-arg=BASE={trusting}"]
     env = os.environ | {"DOCKER_HOST": engine.facts.address, "DOCKER_BUILDKIT": "0"}
-    subprocess.run(["docker", "build", *arguments, "-t", named.images[0].reference, named.folder], env=env, check=True)
-    named.run("test", named.images[0].reference)
+    own_name, entrys_name = "localhost/test-plain:latest", named.images[0].reference
+    subprocess.run(
+        ["docker", "build", *arguments, "-t", own_name, "-t", entrys_name, named.folder], env=env, check=True
+    )
+    try:
+        named.run("test", own_name)
+        assert "was not made by `build`" in named.run("test", entrys_name, status=1).stdout
+    finally:
+        images.remove(engine, own_name)
 
 
 @pytest.mark.slow
