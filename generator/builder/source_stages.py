@@ -24,6 +24,8 @@ from generator.project.project import Target
 STAGE, FETCHED = "source-", "fetched-source-"
 #: Where the checkouts of editable git packages lie in an image.
 CHECKOUTS = "/opt/src"
+#: Where a local package lies in its stage. The matrix file is taken out there, so that editing it compiles nothing.
+LOCAL_SOURCE = "/build/source"
 
 #: The stage that unpacks Debian's toolkit for CUDA 11.
 _DEBIANS_NVCC = (
@@ -145,7 +147,7 @@ class SourceStages:
         fetched = (f"{FETCHED}{package.name}.*",) if direct and direct.is_remote else ()
         yield Copy(("build-source", *fetched), "/build/")
         if self.own and direct and not direct.is_remote:
-            yield self.own.copy(direct.location, "/build/source", owned=False)
+            yield self.own.copy(direct.location, LOCAL_SOURCE, owned=False)
         words = [job, package.name, package.version, package.kind, *self._options(package, direct, job)]
         # The host's settings say where a private index is reached, and `image-layer` takes them away.
         passed = 'SETTINGS="$FTP_PROXY" ' if package.index else ""
@@ -156,6 +158,7 @@ class SourceStages:
         options = {"sha256": package.sha256 if package.kind != "folder" else None, "commit": package.commit}
         if direct:
             options |= {"url" if direct.is_remote else "file": direct.location, "subdirectory": direct.subdirectory}
+            options["without"] = self.target.locked.matrix if direct.location == "." else None
         elif index := self._index(package.index):
             options["find-links" if index.flat else "index"] = index.url
         if job == "install":

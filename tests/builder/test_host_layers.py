@@ -183,6 +183,24 @@ def test_a_setup_py_that_imports_the_framework_gets_it_from_the_images_layers(
         images.remove(engine, small.images[0].reference)
 
 
+@pytest.mark.slow
+def test_an_edit_of_the_matrix_file_does_not_build_the_project_again(small, small_image, engine):
+    setup = "import os, setuptools\nassert not os.path.exists('images.yaml')\n"
+    setup += f"setuptools.setup(name='ours', version='1.0', py_modules=['ours'])  # {secrets.token_hex()}"
+    write(small.path, {"setup.py": setup.encode(), "ours.py": b""})
+    entry = SMALL | {"name": f"test-edit{secrets.token_hex(3)}", "arch": engine.facts.arch, "copy": ["."]}
+    small.write(entry | {"packages": ["-e ."]})
+    try:
+        assert "build-source install" in small.run("build").stderr
+        small.write(entry | {"packages": ["-e .", "tqdm"], "checks": [{"name": "loads", "run": ["true"]}]})
+        assert "build-source install" not in small.run("build").stderr
+        assert "loads" in shell(engine, small.images[0].reference, "cd /; python -m ours; cat /workspace/images.yaml")
+        write(small.path, {"ours.py": b"# changed"})
+        assert "build-source install" in small.run("build").stderr
+    finally:
+        images.remove(engine, small.images[0].reference)
+
+
 @pytest.mark.parametrize("builder", [Builder.SDK, Builder.LAYERS])
 def test_a_link_that_leads_out_of_the_context_is_copied_anew_when_it_changes(engine, private, builder):
     (private.path / "app").mkdir()

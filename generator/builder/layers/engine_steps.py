@@ -4,11 +4,12 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from urllib.parse import unquote
 
 from generator.builder.layers import in_container
 from generator.builder.layers.loading import Part
 from generator.builder.layers.workbench import Workbench
-from generator.builder.source_stages import FETCHED
+from generator.builder.source_stages import FETCHED, LOCAL_SOURCE
 from generator.components.steps import Assign, Copy, CopyOwn, Setting, Stage, Step
 from generator.core import labels
 from generator.core.errors import FactoryError, MachineError
@@ -194,7 +195,10 @@ class EngineSteps:
     def _files_read_by(self, step: Step) -> list[object]:
         if isinstance(step, CopyOwn) and step.own_path:
             snapshot = self._bench.snapshot
-            return [snapshot.files.get(step.own_path), *snapshot.within(step.own_path)]
+            is_top_project = (step.own_path, step.target) == (".", LOCAL_SOURCE)
+            taken_out = unquote(self._bench.plan.target.locked.matrix) if is_top_project else None
+            within = [(name, state) for name, state in snapshot.within(step.own_path) if name != taken_out]
+            return [snapshot.files.get(step.own_path), *within]
         if not isinstance(step, Copy) or step.stage:
             return []
         rendered = sorted(self._bench.plan.files.items())
