@@ -42,7 +42,7 @@ drift: env
 	$(PYTHON) -m scripts.reference --check
 
 proven: env
-	$(PYTHON) -m scripts.matrix --check '*-amd64'
+	$(PYTHON) -m scripts.matrix --check
 
 matrix: engine programs emulation
 	$(PYTHON) -m scripts.matrix $(MATRIX_ARGS)
