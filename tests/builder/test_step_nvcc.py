@@ -1,10 +1,13 @@
 """nvcc for a step that compiles, with no GPU present."""
 
+import base64
+import io
 import secrets
 from dataclasses import replace
 
 import pytest
 
+from generator.binaries.elf import read_elf
 from generator.builder.plan import make_plan
 from generator.components.steps import RunOwn
 from generator.core.errors import InputError
@@ -112,8 +115,10 @@ def test_a_step_compiles_for_the_entrys_gpus_and_leaves_no_compiler(workspace, e
     try:
         for library in ("by-hand.so", "by-cmake.so"):
             call = f"python -c \"import ctypes; print(ctypes.CDLL('./{library}').cudnn())\""
-            targets = f"grep -aoE -- '-arch sm_[0-9]+' {library} | sort -u"
-            assert shell(engine, reference, f"{call}; {targets}").splitlines() == ["1", "-arch sm_75", "-arch sm_90"]
+            assert shell(engine, reference, call) == "1"
+            content = base64.b64decode(shell(engine, reference, f"base64 {library}"))
+            targets = read_elf(io.BytesIO(content), len(content)).gpu_code
+            assert {target for target in targets if target.startswith("sm_")} == {"sm_75", "sm_90"}
         assert shell(engine, reference, f"{listing} | diff before -; command -v nvcc g++ cmake python3.11 || :") == ""
         assert [x for x in workspace.json("audit", reference)["findings"] if x["severity"] != "info"] == []
 
