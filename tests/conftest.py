@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -30,12 +31,14 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def private_state(tmp_path_factory):
     """Keeps evidence, logs and downloads out of the developer's own state, and base images off the network."""
+    cache = tmp_path_factory.mktemp("cache")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GPU_IMAGES_HOME", str(tmp_path_factory.mktemp("state")))
-        patch.setenv("GPU_IMAGES_CACHE", os.environ.get("GPU_IMAGES_CACHE") or str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("GPU_IMAGES_CACHE", os.environ.get("GPU_IMAGES_CACHE") or str(cache))
         patch.setenv("GPU_IMAGES_BOOTSTRAP", "1")
         patch.setenv("GPU_IMAGES_SKIP_APT", "1")
         yield
+    shutil.rmtree(cache, ignore_errors=True)  # The slow tests put 16 GB there, and pytest keeps its last three runs.
 
 
 @pytest.fixture(scope="session")
