@@ -12,17 +12,18 @@ from tests.support.paths import ROOT
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.geteuid() != 0, reason="A cluster needs root.")]
 
 
-def run_beside(cluster, file, programs):
+def run_beside(engine, cluster, file, programs):
     path = f"{ROOT}/.tools/clusters/bin:{os.environ['PATH']}:/usr/sbin"
     if missing := [program for program in programs if not shutil.which(program, path=path)]:
         pytest.skip(f"{missing[0]} is not installed.")
     command = [*cluster, sys.executable, "-m", "pytest", "-q", f"tests/runners/inside/{file}"]
-    assert subprocess.run(command, cwd=ROOT, env=os.environ | {"PATH": path}).returncode == 0
+    env = os.environ | {"PATH": path, "DOCKER_HOST": engine.facts.address}
+    assert subprocess.run(command, cwd=ROOT, env=env).returncode == 0
 
 
-def test_kubernetes(small_image, base_image):
-    run_beside([ROOT / "scripts/with-kubernetes.sh", base_image], "kubernetes.py", ["kubelet", "etcd", "ctr"])
+def test_kubernetes(engine, small_image, base_image):
+    run_beside(engine, [ROOT / "scripts/with-kubernetes.sh", base_image], "kubernetes.py", ["kubelet", "etcd", "ctr"])
 
 
-def test_slurm(small_image):
-    run_beside([ROOT / "scripts/with-slurm.sh"], "slurm.py", ["apptainer", "sshd"])
+def test_slurm(engine, small_image):
+    run_beside(engine, [ROOT / "scripts/with-slurm.sh"], "slurm.py", ["apptainer", "sshd"])

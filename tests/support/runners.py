@@ -12,6 +12,7 @@ from contextlib import contextmanager
 import httpx
 import yaml
 
+from generator.engine import Engine
 from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 from tests.support.workspace import SMALL, Workspace
@@ -51,8 +52,8 @@ def sshd(folder, **on_host):
     port = free_port()
     for key in ("host", "user"):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
-    names = ("PATH", "DOCKER_HOST", "SLURM_CONF", "APPTAINER_USERNS")
-    passed_on = {name: os.environ[name] for name in names if name in os.environ} | on_host
+    passed_on = {name: os.environ[name] for name in ("PATH", "SLURM_CONF", "APPTAINER_USERNS") if name in os.environ}
+    passed_on |= {"DOCKER_HOST": Engine.connect().facts.address} | on_host  # `docker` knows of no private engine.
     variables = " ".join(f'"{name}={value}"' for name, value in (passed_on | {"XDG_CACHE_HOME": folder}).items())
     (folder / "sshd_config").write_text(
         f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\n"
