@@ -87,8 +87,13 @@ def wheel_layers(image):
     return [layer for layer, step in zip(image.diff_ids, steps, strict=True) if "image-layer wheels" in step]
 
 
-def test_pull_request(run):
-    assert run(".github/workflows/pull-request.yml", "pull_request")["image"] == ["success"]
+def test_a_pull_request_passes_once_its_image_has_evidence(run, checkout):
+    results = run(".github/workflows/pull-request.yml", "pull_request", succeeds=False)
+    assert (results["image"], results["evidence"]) == (["success"], ["failure"])
+
+    for script in ("scripts.matrix", "scripts.reference"):
+        subprocess.run([sys.executable, "-m", script], cwd=checkout, check=True)
+    assert run(".github/workflows/pull-request.yml", "pull_request")["evidence"] == ["success"]
 
 
 def test_weekly_run_ends_in_a_signed_tag_and_a_catalog(run, cli, checkout, engine):
