@@ -169,8 +169,10 @@ def _holds_on_linux(condition: ast.expr) -> bool | None:
         return None if holds is None else not holds
     if isinstance(condition, ast.BoolOp):
         parts = {_holds_on_linux(part) for part in condition.values}
-        deciding = isinstance(condition.op, ast.Or)
-        return deciding if deciding in parts else None if None in parts else not deciding
+        deciding = isinstance(condition.op, ast.Or)  # One true part decides `or`, and one false part `and`.
+        if deciding in parts:
+            return deciding
+        return None if None in parts else not deciding
     if isinstance(condition, ast.Compare) and _names_other_system(condition):
         return isinstance(condition.ops[0], (ast.NotEq, ast.NotIn))
     name = dotted_name(condition.func if isinstance(condition, ast.Call) else condition).rpartition(".")[2]
