@@ -2,16 +2,16 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
-from generator.builder.checkouts import as_named
+from generator.builder.current import Built
 from generator.core import labels
 from generator.core.versions import series
 from generator.engine import RunRequest, containers, images
-from tests.support.paths import ROOT
 from tests.support.waiting import PATIENCE, wait_until
-from tests.support.workspace import ARCH, is_current, shell, shipped
+from tests.support.workspace import ARCH, shell, shipped
 
 NATIVE = [image for image in shipped().images if image.spec.arch == ARCH]
 
@@ -32,9 +32,11 @@ with_cuda = cases(lambda image: image.cuda != "none")
 
 @pytest.fixture
 def image(request, engine, small_image):
-    if not is_current(engine, shipped(), request.param):
+    built = Built.of(engine, shipped(), request.param)
+    if built.problem():
         pytest.skip("not built")
-    return as_named(engine, ROOT, request.param)  # Another checkout may have the plain name.
+    # Its name may have a checkout's mark, and it may be another checkout's image of the same content.
+    return replace(request.param, checkout=built.reference.partition("--")[2])
 
 
 @every
